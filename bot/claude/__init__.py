@@ -1,0 +1,1 @@
+"""The Messages API: requests, stop reasons, errors and usage."""

@@ -1,0 +1,1 @@
+"""`sayso.yaml` and the environment, as typed models."""

@@ -1,0 +1,17 @@
+"""Errors, named for who must react to them."""
+
+
+class SetupError(Exception):
+    """The operator must fix something. The message gives the cause, the place and the fix."""
+
+
+class ToolError(Exception):
+    """Raised by a tool to say "this did not happen, and here is why".
+
+    Claude reads the message. From an action, any other exception means that nobody knows
+    whether it happened.
+    """
+
+
+class IllegalMove(Exception):
+    """A bug in Sayso: a call was asked to move to a status that it cannot reach."""

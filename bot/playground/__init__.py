@@ -1,0 +1,1 @@
+"""Loopback stand-ins for Slack and Claude, and the page that shows them."""

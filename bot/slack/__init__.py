@@ -1,0 +1,1 @@
+"""Listeners, reading messages, cards, delivery and people."""

@@ -1,0 +1,1 @@
+"""Drains an inbox: asks the rules, does the work, commits."""
