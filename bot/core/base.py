@@ -1,0 +1,55 @@
+"""What every stored record shares."""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+Json = dict[str, Any]
+
+FORMAT = 1
+"""The version of everything that Sayso stores. Defaults are part of it, as they are not written."""
+
+
+class Record(BaseModel):
+    """Plain data that survives a round trip through JSON."""
+
+    # Errors reach the logs, and inputs hold people's words.
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class Place(Record):
+    """Where a message goes. With no thread, it goes to the channel itself."""
+
+    channel: str
+    thread: str | None = None
+
+    @property
+    def id(self) -> str:
+        """The id of the conversation held here."""
+        return f"{self.channel}:{self.thread}" if self.thread else self.channel
+
+    @classmethod
+    def of(cls, conversation: str) -> "Place":
+        channel, _, thread = conversation.partition(":")
+        return cls(channel=channel, thread=thread or None)
+
+    @property
+    def is_direct(self) -> bool:
+        return self.channel.startswith("D")
+
+
+def fingerprint(*parts: object) -> str:
+    """A short id that is the same for equal JSON values, in any process and any release."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which neither Redis, Slack nor Claude will take."""
+    return text.encode(errors="replace").decode()

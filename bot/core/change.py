@@ -1,0 +1,158 @@
+"""What the rules give back: the new state, and all that must be committed with it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.core.base import Json, Place, Record
+from bot.core.calls import Call
+from bot.core.conversation import Card, Conversation, Deed, Entry
+from bot.core.terms import Charge
+
+
+@dataclass(frozen=True)
+class People:
+    """User and group ids, to be shown as mentions. Any other field of a notice is plain text."""
+
+    ids: list[str]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One of the bot's own sentences."""
+
+    place: Place
+    key: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    to: str | None = None
+    """Only this person sees it."""
+    quote: str = ""
+    deeds: list[Deed] = field(default_factory=list)
+    replaces: str | None = None
+    """The `ts` of a message that it takes the place of."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    place: Place
+    markdown: str
+
+
+@dataclass(frozen=True)
+class Working:
+    """Puts the "working" reaction on a message, or takes it off."""
+
+    channel: str
+    ts: str
+    on: bool
+
+
+@dataclass(frozen=True)
+class CardView:
+    """All that it takes to draw a card."""
+
+    origin: Place
+    card: Card
+    rows: list[Call]
+    version: int
+    paused_by: str | None
+
+    @classmethod
+    def of(cls, state: Conversation, card: Card) -> "CardView":
+        rows = state.rows(card)
+        return cls(state.place, card, rows, state.version(card), state.paused_by(rows[0]))
+
+    def differs_from(self, earlier: Conversation) -> bool:
+        card = earlier.cards.get(self.card.id)
+        return card is None or self.of(earlier, card) != self
+
+
+@dataclass(frozen=True)
+class Home:
+    """Draws a person's App Home again."""
+
+    user: str
+    notice: Notice | None = None
+
+
+Show = Notice | Answer | Working | CardView | Home
+
+
+class AuditEntry(Record):
+    at: float
+    event: str
+    conversation: str | None = None
+    run: str | None = None
+    call: str | None = None
+    tool: str | None = None
+    version: int | None = None
+    user: str | None = None
+    requesters: list[str] = []
+    approved_by: list[str] = []
+    rule: str | None = None
+    outcome: str | None = None
+    arguments: Json | None = None
+    facts: dict[str, str] | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What must still hold, in the store itself, at the instant that "started" is recorded."""
+
+    deadline: float
+    pausable_as: str | None
+    charges: list[Charge]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The limits that the rules enforce."""
+
+    steps: int
+    context_tokens: int
+
+
+@dataclass
+class Change:
+    state: Conversation
+    now: float
+    bounds: Bounds
+    gate: Gate | None = None
+    fresh_transcript: bool = False
+    messages: list[Json] = field(default_factory=list)
+    journal: list[Entry] = field(default_factory=list)
+    results: dict[str, str] = field(default_factory=dict)
+    calls: list[tuple[Call | None, Call]] = field(default_factory=list)
+    """Each call that changed, before and after."""
+    audits: list[AuditEntry] = field(default_factory=list)
+    shows: list[Show] = field(default_factory=list)
+
+    def audit(self, event: str, call: Call | None = None, /, **fields: Any) -> None:
+        if call:
+            fields |= {
+                "call": call.id,
+                "tool": call.tool,
+                "version": call.version,
+                "requesters": call.requesters,
+                "rule": call.verdict.rule if call.verdict else None,
+            }
+        run = self.state.run.id or None
+        self.audits.append(
+            AuditEntry(
+                at=self.now, event=event, conversation=self.state.place.id, run=run, **fields
+            )
+        )
+
+    def audit_whole(self, event: str, call: Call, **fields: Any) -> None:
+        """An entry that also records the call's arguments and facts."""
+        facts = {fact.name: fact.text for fact in call.facts} or None
+        self.audit(event, call, arguments=call.arguments, facts=facts, **fields)
+
+    def remember(self, text: str, *, refused: bool = False) -> None:
+        self.journal.append(Entry(run=self.state.run.id, text=text, refused=refused))
+
+    def announce(self, card: Card, key: str, *, quote: str = "", **fields: Any) -> None:
+        """Post about a card where its approvers are. Unlike an edit, a post notifies them."""
+        rows = self.state.rows(card)
+        title = rows[0].title if len(rows) == 1 else f"{rows[0].tool} × {len(rows)}"
+        self.shows.append(Notice(card.place, key, {"title": title, **fields}, quote=quote))

@@ -1,0 +1,217 @@
+"""Everything that can happen to a conversation.
+
+What comes from outside is stored in the inbox. The worker adds whatever takes I/O to know, and
+hands the rules one of the dataclasses below.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from bot.core.base import Json, Place, Record
+from bot.core.calls import Call, Fact, Outcome, Profile, Status
+from bot.core.conversation import Entry, Mention, Speech
+from bot.core.terms import Audience, Verdict
+
+Choice = Literal["approve", "decline", "edit", "break_glass", "happened", "did_not_happen"]
+
+
+class Click(Record):
+    """A person's choice about one version of one card."""
+
+    kind: Literal["click"] = "click"
+    user: str
+    choice: Choice
+    card: str
+    version: int
+    row: str | None = None
+    """Narrows the choice to one call of a shared card."""
+    reason: str = ""
+    arguments: Json | None = None
+    place: Place | None = None
+    """Where they clicked. None is App Home."""
+    message_ts: str | None = None
+
+
+class Finished(Record):
+    """A tool returned. This is only stored when the worker that ran it has lost its lease."""
+
+    kind: Literal["finished"] = "finished"
+    call: str
+    tool: str
+    attempt: int
+    outcome: Outcome
+
+
+class Undelivered(Record):
+    """Slack will not show a card."""
+
+    kind: Literal["undelivered"] = "undelivered"
+    card: str
+    error: str
+
+
+class Nudge(Record):
+    """Something outside the conversation has changed, such as the pause switch."""
+
+    kind: Literal["nudge"] = "nudge"
+
+
+Incoming = Annotated[
+    Mention | Click | Finished | Undelivered | Nudge, Field(discriminator="kind")
+]
+
+
+@dataclass(frozen=True)
+class TakenOver:
+    """A worker has picked the conversation up. Whatever an earlier one was doing is lost."""
+
+
+@dataclass(frozen=True)
+class Switched:
+    paused: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Answered:
+    """A mention that needs no model: a command, or a sender who may not ask."""
+
+    mention: Mention
+    key: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    private: bool = False
+
+
+@dataclass(frozen=True)
+class Heard:
+    """The oldest mention has been read, with what was said in the thread before it."""
+
+    speeches: list[Speech]
+    pin: str
+    gap: bool = False
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """The journal has been read, for a rollover."""
+
+    journal: list[Entry]
+    pin: str
+
+
+@dataclass(frozen=True)
+class Replied:
+    """Claude's turn, in request form. It holds calls only if they are whole and meant to run."""
+
+    content: list[Json]
+    stop: Literal["calls", "answer", "cut_off", "paused"]
+    tokens: int
+    garbled: frozenset[str] = frozenset()
+    """Calls whose input was not a JSON object."""
+
+
+@dataclass(frozen=True)
+class NoReply:
+    """Claude gave no usable turn, even after retries."""
+
+    why: Literal["rejected", "refused", "unavailable", "misconfigured", "too_long", "stopped"]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The policy now in force, and which of the people concerned are approvers under it."""
+
+    verdict: Verdict
+    approvers: frozenset[str] = frozenset()
+    audience: Audience | None = None
+    certain: bool = True
+    """False if a look-up failed, so that someone left out may be an approver after all."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A call as it would run right now."""
+
+    arguments: Json
+    identity: str
+    profile: Profile
+    title: str
+    facts: list[Fact]
+    ruling: Ruling
+    size: int = 0
+    unshowable: str | None = None
+    """Why no card could show it whole."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a call cannot go on."""
+
+    status: Literal[Status.INVALID, Status.FAILED, Status.WITHDRAWN]
+    why: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    call: str
+    version: int
+    finding: Finding | Problem
+
+
+@dataclass(frozen=True)
+class Clicked:
+    click: Click
+    member: bool | None
+    """Whether they are a full member of the workspace. None if Slack could not say."""
+    rulings: dict[str, Ruling] = field(default_factory=dict)
+    edit: Finding | Problem | None = None
+    archived: Call | None = None
+    """The card's first call, when the card is no longer in the state."""
+
+
+@dataclass(frozen=True)
+class Start:
+    call: str
+
+
+@dataclass(frozen=True)
+class Capped:
+    """The gate found no room under one of the rule's caps."""
+
+    call: str
+
+
+@dataclass(frozen=True)
+class Verified:
+    call: str
+    happened: bool | None
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """A fault of our own kept an event from being handled, or a record from being read."""
+
+    key: Literal["event_lost", "state_lost", "run_crashed"]
+
+
+Event = (
+    Mention
+    | Finished
+    | Undelivered
+    | Nudge
+    | TakenOver
+    | Switched
+    | Answered
+    | Heard
+    | Recalled
+    | Replied
+    | NoReply
+    | Checked
+    | Clicked
+    | Start
+    | Capped
+    | Verified
+    | Crashed
+)

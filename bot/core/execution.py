@@ -1,0 +1,127 @@
+"""Starting a call, and what becomes of it.
+
+An action's attempt is recorded before it begins. An attempt with no result puts the call in
+doubt, and only a full set of new votes can start another.
+"""
+
+from bot.core import briefing
+from bot.core.base import clip
+from bot.core.calls import Call, Outcome, Status
+from bot.core.change import Change, Gate, Notice
+from bot.core.endings import can_withdraw, end, restrain, set_result
+from bot.core.events import Finished, Start, TakenOver, Verified
+
+CLEARANCE = 10.0
+"""Seconds for which a check stays good. A call that has not started by then is checked again."""
+
+
+def start(change: Change, event: Start) -> None:
+    call = change.state.calls.get(event.call)
+    if not call or call.status is not Status.CLEARED or not call.verdict:
+        return
+    deadline = call.checked_at + CLEARANCE
+    if change.now >= deadline or (not call.asks and call.tool in change.state.restrained):
+        call.move(Status.CHECKING)
+        return
+    call.move(Status.RUNNING)
+    call.attempts += 1
+    call.started_at, call.approved_by = change.now, call.votes
+    change.gate = Gate(
+        deadline=min(deadline, call.expires_at or deadline),
+        pausable_as=call.tool if call.is_action else None,
+        charges=[] if call.asks else call.verdict.charges,
+    )
+    detail = "break glass" if call.override else None
+    change.audit_whole("call.started", call, approved_by=call.approved_by, detail=detail)
+
+
+def finished(change: Change, event: Finished) -> None:
+    call = change.state.calls.get(event.call)
+    if call and call.status is Status.RUNNING and call.attempts == event.attempt:
+        outcome = event.outcome
+        _conclude(change, call, _withdraw(change, outcome.withdraws) or outcome)
+    else:
+        _late(change, event, call)
+
+
+def taken_over(change: Change, event: TakenOver) -> None:
+    for call in change.state.open_calls():
+        if call.status is Status.RUNNING and call.is_action:
+            _doubt(change, call, "The bot was interrupted while this call was running.")
+        elif call.status in (Status.RUNNING, Status.CLEARED):
+            call.move(Status.CHECKING)
+
+
+def verified(change: Change, event: Verified) -> None:
+    call = change.state.calls.get(event.call)
+    if not call or call.status is not Status.VERIFYING:
+        return
+    if event.happened is None:
+        call.move(Status.CHECKING)
+    else:
+        settle(change, call, happened=event.happened)
+
+
+def settle(change: Change, call: Call, *, happened: bool, by: str | None = None) -> None:
+    """End a call in doubt, on the word of a person or of its tool's `verify`."""
+    call.doubt = False
+    source = f"a person ({by})" if by else "a check with its system"
+    text = f"The call was cut off, but {source} confirmed that it "
+    text += "did happen. Its output is lost." if happened else "did not happen."
+    why = ("happened" if happened else "did_not_happen") + ("" if by else "_verified")
+    end(change, call, Status.DONE if happened else Status.FAILED, text, why=why, by=by)
+
+
+def _conclude(change: Change, call: Call, outcome: Outcome) -> None:
+    if outcome.status is Status.UNKNOWN:
+        _doubt(change, call, outcome.text)
+    elif outcome.status is Status.DONE:
+        call.doubt, call.empty = False, outcome.empty
+        end(change, call, Status.DONE, briefing.NO_RESULTS if outcome.empty else outcome.text)
+    else:
+        end(change, call, Status.FAILED, outcome.text, detail=outcome.text)
+
+
+def _doubt(change: Change, call: Call, cause: str) -> None:
+    change.audit("call.cut_off", call, outcome=Status.UNKNOWN, detail=clip(cause, 1_000))
+    call.doubt, call.asks = True, call.asks or "doubt"
+    call.card, call.expires_at, call.escalated = None, None, False
+    call.former_facts, call.voidings = [], 0
+    call.drop_votes()
+    advice = "It may or may not have happened. Do not retry: a person will be asked to check."
+    set_result(change, call, Status.UNKNOWN, f"{cause} {advice}")
+    restrain(change, call, Status.UNKNOWN)
+    if call.profile and call.profile.verifiable:
+        # Until the timeout has passed, the attempt may still be under way somewhere.
+        call.verify_at = call.started_at + call.profile.timeout
+        call.move(Status.VERIFYING)
+    else:
+        call.move(Status.CHECKING)
+
+
+def _late(change: Change, event: Finished, call: Call | None) -> None:
+    """A worker that was given up for dead has come back with an action's result."""
+    outcome = event.outcome
+    if outcome.status is Status.UNKNOWN:
+        return
+    change.audit("call.late_result", call=event.call, tool=event.tool, outcome=outcome.status)
+    key = f"late_result_{outcome.status}"
+    change.shows.append(Notice(change.state.place, key, {"tool": event.tool}))
+    if not call or not call.doubt or call.ended or call.status is Status.RUNNING:
+        return
+    # Of several attempts, one that was refused says nothing about the others.
+    if outcome.status is Status.DONE or call.attempts == 1:
+        call.doubt = False
+        _conclude(change, call, outcome)
+
+
+def _withdraw(change: Change, request: str | None) -> Outcome | None:
+    if request is None:
+        return None
+    call = change.state.calls.get(request)
+    if not call or not call.card or not can_withdraw(call):
+        text = f"Request {request} is not waiting: it has started or ended, or never existed."
+        return Outcome(status=Status.FAILED, text=text)
+    end(change, call, Status.WITHDRAWN, "You withdrew it.", why="withdrawn")
+    call.told = call.status
+    return Outcome(status=Status.DONE, text=f"Request {request} is withdrawn, and will not run.")

@@ -1,0 +1,106 @@
+"""The way into the rules: a state and an event go in, and a `Change` comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bot.core import cards, checks, events, execution, timers, turns, votes
+from bot.core.calls import Status
+from bot.core.change import Bounds, CardView, Change, Notice
+from bot.core.conversation import Conversation, Mention, Phase
+
+
+def apply(state: Conversation, event: events.Event, now: float, bounds: Bounds) -> Change:
+    """Work out what an event changes. The state that is passed in is left as it was."""
+    change = Change(Conversation.model_validate_json(state.model_dump_json()), now, bounds)
+    change.state.serial += 1
+    timers.fire(change)
+    _HANDLERS[type(event)](change, event)
+    timers.fire(change)
+    cards.deal(change)
+    cards.report_reopened(change)
+    turns.advance(change)
+    _note_differences(state, change)
+    _forget_finished(change.state)
+    return change
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work that a state is waiting on. Its result comes back as an event."""
+
+    kind: Literal["read", "recall", "think", "check", "run", "verify"]
+    subject: str = ""
+    version: int = 0
+
+
+def jobs(state: Conversation) -> list[Job]:
+    """All that should be under way. As it follows from the state, any worker can carry on."""
+    wanted = [Job("read", mention.ts) for mention in state.mentions[:1]]
+    if state.phase is not Phase.IDLE:
+        wanted.append(Job("think" if state.phase is Phase.THINKING else "recall"))
+    for call in state.calls.values():
+        if call.status is Status.CHECKING:
+            wanted.append(Job("check", call.id, call.version))
+        elif call.status is Status.RUNNING:
+            wanted.append(Job("run", call.id, call.attempts))
+        elif call.status is Status.VERIFYING and call.verify_at is None:
+            wanted.append(Job("verify", call.id, call.attempts))
+    return wanted
+
+
+def _crashed(change: Change, event: events.Crashed) -> None:
+    if event.key == "run_crashed":
+        change.state.spoiled = True
+        turns.halt(change, "crashed")
+    else:
+        change.audit("record.set_aside", detail=event.key)
+        change.shows.append(Notice(change.state.place, event.key))
+
+
+def _note_differences(before: Conversation, change: Change) -> None:
+    after = change.state
+    for id, call in after.calls.items():
+        if (old := before.calls.get(id)) != call:
+            change.calls.append((old, call))
+    # Cards go first: what else is said may refer to them.
+    change.shows[:0] = [
+        view
+        for id, card in after.cards.items()
+        if (view := CardView.of(after, card)).differs_from(before)
+    ]
+
+
+def _forget_finished(state: Conversation) -> None:
+    state.cards = {
+        id: card
+        for id, card in state.cards.items()
+        if not all(row.ended for row in state.rows(card))
+    }
+    needed = {*state.step, *(row for card in state.cards.values() for row in card.rows)}
+    state.calls = {
+        id: call
+        for id, call in state.calls.items()
+        if id in needed or call.has_news or not call.ended
+    }
+
+
+_HANDLERS: dict[type, Callable[[Change, Any], None]] = {
+    Mention: turns.mentioned,
+    events.Answered: turns.answered,
+    events.Heard: turns.heard,
+    events.Recalled: turns.recalled,
+    events.Replied: turns.replied,
+    events.NoReply: turns.no_reply,
+    events.Checked: checks.checked,
+    events.Capped: checks.capped,
+    events.Switched: checks.switched,
+    events.Clicked: votes.clicked,
+    events.Start: execution.start,
+    events.Finished: execution.finished,
+    events.Verified: execution.verified,
+    events.TakenOver: execution.taken_over,
+    events.Undelivered: cards.undelivered,
+    events.Nudge: lambda change, event: None,
+    events.Crashed: _crashed,
+}
