@@ -1,0 +1,107 @@
+"""The Web API's front door: decodes a request, checks its token, and routes it to a method."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+
+from aiohttp import web
+
+from bot.playground.loopback import hang_up
+from bot.playground.slack import chat, conversations, directory, views
+from bot.playground.slack.faults import Fault, Faults
+from bot.playground.slack.records import Call
+from bot.playground.slack.wire import Json, Refusal, Violation
+from bot.playground.slack.workspace import Workspace
+
+BOT_TOKEN = "xoxb-playground"
+APP_TOKEN = "xapp-playground"
+
+
+def _open_connection(workspace: Workspace, params: Json) -> Json:
+    origin = workspace.origin.replace("http", "ws", 1)
+    return {"url": f"{origin}/link?ticket={workspace.sockets.issue_ticket()}"}
+
+
+METHODS: dict[str, Callable[[Workspace, Json], Json]] = {
+    "apps.connections.open": _open_connection,
+    "auth.test": directory.auth_test,
+    "chat.getPermalink": chat.get_permalink,
+    "chat.postEphemeral": chat.post_ephemeral,
+    "chat.postMessage": chat.post_message,
+    "chat.update": chat.update,
+    "conversations.history": conversations.history,
+    "conversations.info": conversations.info,
+    "conversations.members": conversations.members,
+    "conversations.open": conversations.open_dm,
+    "conversations.replies": conversations.replies,
+    "reactions.add": chat.add_reaction,
+    "reactions.remove": chat.remove_reaction,
+    "usergroups.list": directory.groups,
+    "usergroups.users.list": directory.group_users,
+    "users.info": directory.user_info,
+    "users.lookupByEmail": directory.user_by_email,
+    "views.open": views.open_modal,
+    "views.publish": views.publish,
+    "views.update": views.update,
+}
+
+
+def application(workspace: Workspace, faults: Faults) -> web.Application:
+    async def handle(request: web.Request) -> web.Response:
+        call = Call(request.match_info["method"], await _params(request))
+        token = call.params.pop("token", None) or request.headers.get("Authorization", "")
+        workspace.calls.append(call)
+        fault = faults.take(call.method, call.params)
+        reply: Json = {}
+        if fault is None or fault.after_effect:
+            reply = _perform(workspace, call, token.removeprefix("Bearer "))
+        call.error = fault.error if fault else reply.get("error")
+        workspace.changes.announce()
+        return _failure(request, fault) if fault else web.json_response(reply)
+
+    app = web.Application()
+    app.router.add_get("/api/{method}", handle)
+    app.router.add_post("/api/{method}", handle)
+    app.router.add_get("/link", workspace.sockets.accept)
+    return app
+
+
+async def _params(request: web.Request) -> Json:
+    body = await (request.json() if request.content_type == "application/json" else request.post())
+    params: Json = {name: value for name, value in body.items() if value is not None}
+    params |= request.query
+    for name in ("blocks", "metadata", "view"):
+        if isinstance(params.get(name), str):
+            # What does not parse stays a string, for the method to refuse in its own words.
+            with suppress(ValueError):
+                params[name] = json.loads(params[name])
+    return params
+
+
+def _perform(workspace: Workspace, call: Call, token: str) -> Json:
+    try:
+        if call.method not in METHODS:
+            raise Violation("unknown_method")
+        _authenticate(call.method, token)
+        return {"ok": True, **METHODS[call.method](workspace, deepcopy(call.params))}
+    except Refusal as refusal:
+        if isinstance(refusal, Violation):
+            workspace.violations.append(f"{call.method}: {refusal}")
+        messages = [f"[ERROR] {refusal.detail}"] if refusal.detail else []
+        return {"ok": False, "error": refusal.error, "response_metadata": {"messages": messages}}
+
+
+def _authenticate(method: str, token: str) -> None:
+    if token not in (BOT_TOKEN, APP_TOKEN):
+        raise Refusal("invalid_auth" if token else "not_authed")
+    if (token == APP_TOKEN) != (method == "apps.connections.open"):
+        raise Refusal("not_allowed_token_type")
+
+
+def _failure(request: web.Request, fault: Fault) -> web.Response:
+    if fault.drop:
+        hang_up(request)
+    headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
+    body = {"ok": False, "error": fault.error}
+    return web.json_response(body, status=fault.status, headers=headers)

@@ -1,0 +1,62 @@
+"""Fills in a modal as Slack's client does, inputs being named by their labels."""
+
+from collections.abc import Mapping, Sequence
+
+from bot.playground.slack.records import View
+from bot.playground.slack.wire import Json
+
+Entry = str | Sequence[str] | None
+"""Text for a text input, an option's label for a select, a list of labels for checkboxes."""
+
+
+def labels(view: View) -> dict[str, str]:
+    """Each input's label, by block id."""
+    return {block["block_id"]: block["label"]["text"] for block in _inputs(view)}
+
+
+def fill(view: View, entries: Mapping[str, Entry]) -> tuple[Json, dict[str, str]]:
+    """Return `view.state.values`, and the errors that the client shows without asking the app."""
+    if unknown := entries.keys() - labels(view).values():
+        raise LookupError(f"No input {min(unknown)!r} among {list(labels(view).values())}")
+    values: Json = {}
+    errors: dict[str, str] = {}
+    for block in _inputs(view):
+        label, element = block["label"]["text"], block["element"]
+        field, value = _entered(element, entries[label]) if label in entries else _initial(element)
+        state = {"type": element["type"], field: value}
+        values[block["block_id"]] = {element.get("action_id", "input"): state}
+        if not value and not block.get("optional"):
+            errors[label] = "Please complete this required field."
+        elif isinstance(value, str) and len(value) > (limit := element.get("max_length", 3000)):
+            errors[label] = f"Enter at most {limit} characters."
+    return values, errors
+
+
+def _inputs(view: View) -> list[Json]:
+    return [block for block in view.blocks if block["type"] == "input"]
+
+
+def _initial(element: Json) -> tuple[str, object]:
+    match element["type"]:
+        case "static_select":
+            return "selected_option", element.get("initial_option")
+        case "checkboxes":
+            return "selected_options", element.get("initial_options", [])
+    return "value", element.get("initial_value") or None
+
+
+def _entered(element: Json, entry: Entry) -> tuple[str, object]:
+    match element["type"]:
+        case "static_select":
+            return "selected_option", _option(element, str(entry)) if entry else None
+        case "checkboxes":
+            return "selected_options", [_option(element, name) for name in entry or ()]
+    return "value", entry or None
+
+
+def _option(element: Json, name: str) -> Json:
+    options: list[Json] = element["options"]
+    for option in options:
+        if name in (option["text"]["text"], option["value"]):
+            return option
+    raise LookupError(f"No option {name!r} among {[option['text']['text'] for option in options]}")

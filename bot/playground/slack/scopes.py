@@ -1,0 +1,30 @@
+"""The bot scopes that each method and event needs, to work in every kind of conversation."""
+
+_HISTORY = frozenset({"channels:history", "groups:history", "im:history"})
+_READ = frozenset({"channels:read", "groups:read", "im:read"})
+
+SCOPES: dict[str, frozenset[str]] = {
+    "app_home_opened": frozenset(),
+    "app_mention": frozenset({"app_mentions:read"}),
+    "message.im": frozenset({"im:history"}),
+    "apps.connections.open": frozenset(),
+    "auth.test": frozenset(),
+    "chat.getPermalink": frozenset(),
+    "chat.postEphemeral": frozenset({"chat:write"}),
+    "chat.postMessage": frozenset({"chat:write"}),
+    "chat.update": frozenset({"chat:write"}),
+    "conversations.history": _HISTORY,
+    "conversations.info": _READ,
+    "conversations.members": _READ,
+    "conversations.open": frozenset({"im:write"}),
+    "conversations.replies": _HISTORY,
+    "reactions.add": frozenset({"reactions:write"}),
+    "reactions.remove": frozenset({"reactions:write"}),
+    "usergroups.list": frozenset({"usergroups:read"}),
+    "usergroups.users.list": frozenset({"usergroups:read"}),
+    "users.info": frozenset({"users:read"}),
+    "users.lookupByEmail": frozenset({"users:read", "users:read.email"}),
+    "views.open": frozenset(),
+    "views.publish": frozenset(),
+    "views.update": frozenset(),
+}
