@@ -1,0 +1,247 @@
+"""One reader for every form of Slack message: its text, blocks, attachments and files.
+
+Slack adds shapes without notice, so whatever is unknown or malformed reads as nothing.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+_TOKEN_OR_ENTITY = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>|&(?:amp|lt|gt);")
+_SCHEME = re.compile(r"^(?:[a-z][a-z0-9+.-]*://|mailto:|tel:)", re.IGNORECASE)
+_DECORATION = re.compile(r"^[> \t]{0,40}(?:\d+|[a-z]|[ivx]+)\. |[\W_]", re.MULTILINE)
+_STYLES = {"code": "`", "strike": "~", "italic": "_", "bold": "*"}
+_CONTENT = ("title", "subtitle", "text", "body", "fields", "elements", "blocks", "accessory")
+
+
+def plain_text(message: Mapping[str, Any], names: Mapping[str, str]) -> str:
+    """What a person reading the message would learn. `names` maps user ids to names."""
+    text = _Reader(names).read(message)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def mentioned_users(message: Mapping[str, Any]) -> set[str]:
+    """The ids that `plain_text` wants names for, those in quoted messages included."""
+    reader = _Reader({})
+    reader.read(message)
+    return reader.users
+
+
+class _Reader:
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self.users: set[str] = set()
+        self._names = names
+        self._labels: dict[str, str] = {}  # `text` names channels and groups; blocks have only ids
+
+    def read(self, message: Mapping[str, Any]) -> str:
+        try:
+            return self._message(message).strip()
+        except RecursionError:
+            return self._mrkdwn(message.get("text"))
+
+    def _message(self, message: object) -> str:
+        if _get(message, "subtype") == "message_changed":
+            message = _get(message, "message")
+        return _lines(
+            self._body(_get(message, "text"), _items(message, "blocks")),
+            *map(self._attachment, _items(message, "attachments")),
+            *map(_file, _items(message, "files")),
+        )
+
+    def _body(self, mrkdwn: object, blocks: list[object]) -> str:
+        """`text` may be a copy of the blocks, a summary of them, or something else again."""
+        text = self._mrkdwn(mrkdwn)
+        said = _gist(text)
+        parts = [self._block(block) for block in blocks]
+        if any(parts) and said in _gist(_lines(*parts)):
+            return _lines(*parts)
+        return _lines(text, *(part for part in parts if _gist(part) not in said))
+
+    def _attachment(self, attachment: object) -> str:
+        def read(key: str, node: object = attachment) -> str:
+            return self._mrkdwn(_get(node, key))
+
+        blocks = _items(attachment, "blocks") + [
+            block
+            for shared in _items(attachment, "message_blocks")
+            for block in _items(_get(shared, "message"), "blocks")
+        ]
+        link = _string(attachment, "title_link")
+        content = _lines(
+            _link(link, read("title")) if link else read("title"),
+            self._body(_get(attachment, "text"), blocks),
+            *(
+                _join(": ", [read("title", field), read("value", field)])
+                for field in _items(attachment, "fields")
+            ),
+            *map(_file, _items(attachment, "files")),
+        )
+        author = read("author_name") or read("author_subname")
+        if _get(attachment, "is_share") or _get(attachment, "is_msg_unfurl"):
+            author = f"[shared message from {author or 'someone'}]"
+        quoted = _lines(author, content or read("fallback"), read("footer"))
+        return _lines(read("pretext"), _quote(quoted))
+
+    def _block(self, node: object) -> str:
+        match node:
+            case list():
+                return _lines(*map(self._block, node))
+            case {"type": "mrkdwn", "text": text}:
+                return self._mrkdwn(text)
+            case {"type": "plain_text", "text": str(text)}:
+                return _unescape(text)
+            case {"type": "markdown" | "raw_text", "text": str(text)}:
+                return text
+            case {"type": "rich_text_section"}:
+                return self._spans(node)
+            case {"type": "rich_text_quote"}:
+                return _quote(self._spans(node))
+            case {"type": "rich_text_preformatted"}:
+                return f"```\n{self._spans(node)}\n```"
+            case {"type": "rich_text_list"}:
+                return self._list(node)
+            case {"type": "table" | "data_table", "rows": list(rows)}:
+                return _lines(*(self._row(row) for row in rows if isinstance(row, list)))
+            case {"type": "image"}:
+                return _note("image", _string(node, "alt_text"))
+            case {"type": "button", "text": label}:
+                return _note("button", self._block(label))
+            case {"type": "context", "elements": list(elements)}:
+                return _join(" ", map(self._block, elements))
+            case {"type": str()}:
+                return self._block([_get(node, key) for key in _CONTENT])
+        return ""
+
+    def _row(self, cells: list[object]) -> str:
+        return " | ".join(self._block(cell).replace("\n", " ") for cell in cells)
+
+    def _list(self, node: object) -> str:
+        indent = "    " * _count(node, "indent", most=8)
+        first = _count(node, "offset", most=10**6) + 1
+        ordered = _get(node, "style") == "ordered"
+        return "\n".join(
+            f"{indent}{f'{number}.' if ordered else '•'} {self._block(item)}"
+            for number, item in enumerate(_items(node), first)
+        )
+
+    def _spans(self, node: object) -> str:
+        spans = (_styled(self._span(span), _get(span, "style")) for span in _items(node))
+        return "".join(spans).rstrip("\n")
+
+    def _span(self, span: object) -> str:
+        match span:
+            case {"type": "user", "user_id": str(user)}:
+                return self._user(user)
+            case {"type": "channel", "channel_id": str(channel)}:
+                return self._named("#", channel)
+            case {"type": "usergroup", "usergroup_id": str(group)}:
+                return self._named("@", group)
+            case {"type": "broadcast", "range": str(audience)}:
+                return f"@{audience}"
+            case {"type": "emoji", "name": str(name), "skin_tone": int(tone)}:
+                return f":{name}::skin-tone-{tone}:"
+            case {"type": "emoji", "name": str(name)}:
+                return f":{name}:"
+            case {"type": "date", "timestamp": int(seconds) | str(seconds)}:
+                return _date(seconds, _string(span, "fallback"))
+            case {"url": str(url)}:
+                return _link(url, _string(span, "text"))
+        return _string(span, "text") or _string(span, "value")
+
+    def _mrkdwn(self, text: object) -> str:
+        # One pass, so that a typed "&lt;@U1&gt;" is never decoded into a mention.
+        return _TOKEN_OR_ENTITY.sub(self._token, text) if isinstance(text, str) else ""
+
+    def _token(self, token: re.Match[str]) -> str:
+        target, label = _unescape(token[1] or ""), _unescape(token[2] or "")
+        match target[:1], target[1:].split("^"):
+            case "@", [user]:
+                return self._user(user, label)
+            case "#", [channel]:
+                return self._named("#", channel, label)
+            case "!", ["subteam", group]:
+                return self._named("@", group, label)
+            case "!", ["date", seconds, *_]:
+                return _date(seconds, label)
+            case "!", ["here" | "channel" | "everyone" as audience]:
+                return f"@{audience}"
+            case "!", _ if label:
+                return label
+        return _link(target, label) if ":" in target else _unescape(token[0])
+
+    def _user(self, user: str, label: str = "") -> str:
+        self.users.add(user)
+        return self._named("@", user, self._names.get(user, label))
+
+    def _named(self, sign: str, slack_id: str, label: str = "") -> str:
+        if label:
+            self._labels[slack_id] = label.removeprefix(sign)
+        return sign + self._labels.get(slack_id, slack_id)
+
+
+def _link(url: str, label: str) -> str:
+    bare = _SCHEME.sub("", url)
+    target = url if "://" in url else bare
+    if label in ("", url):
+        return target
+    return label if label.rstrip("/") == bare.rstrip("/") else f"{label} ({target})"
+
+
+def _date(seconds: int | str, fallback: str) -> str:
+    try:
+        return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%d %H:%M UTC")
+    except (ValueError, OverflowError, OSError):
+        return fallback
+
+
+def _styled(text: str, style: object) -> str:
+    marks = "".join(mark for name, mark in _STYLES.items() if _get(style, name))
+    core = text.strip()
+    return text.replace(core, f"{marks[::-1]}{core}{marks}", 1) if core else text
+
+
+def _file(file: object) -> str:
+    return _note("file", _string(file, "name") or _string(file, "title"))
+
+
+def _note(kind: str, name: str) -> str:
+    return f"[{kind}: {name}]" if name else f"[{kind}]"
+
+
+def _gist(text: str) -> str:
+    """Only the letters and digits, which are the same however a message is formatted."""
+    return _DECORATION.sub("", text).casefold()
+
+
+def _unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _quote(text: str) -> str:
+    return textwrap.indent(text, "> ", lambda _: True)
+
+
+def _lines(*parts: str) -> str:
+    return _join("\n", parts)
+
+
+def _join(separator: str, parts: Iterable[str]) -> str:
+    return separator.join(filter(None, parts))
+
+
+def _get(node: object, key: str) -> object:
+    return node.get(key) if isinstance(node, Mapping) else None
+
+
+def _string(node: object, key: str) -> str:
+    return value if isinstance(value := _get(node, key), str) else ""
+
+
+def _items(node: object, key: str = "elements") -> list[object]:
+    return value if isinstance(value := _get(node, key), list) else []
+
+
+def _count(node: object, key: str, *, most: int) -> int:
+    return value if isinstance(value := _get(node, key), int) and 0 <= value <= most else 0
