@@ -1,0 +1,234 @@
+"""Untrusted text on its way to Slack: unable to ping, and in parts that fit."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html.entities import html5
+from itertools import accumulate
+from unicodedata import east_asian_width
+
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import isPunctChar
+from wcwidth import iter_graphemes
+
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # the same lines that the parser counts
+
+
+def escape(text: str) -> str:
+    """Make text literal, for a message's top-level `text` or a `mrkdwn` object."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _spelled(*words: str) -> str:
+    """A pattern for any of the words, with each character plain, escaped or an entity."""
+
+    def character(char: str) -> str:
+        codes = sorted({ord(char), ord(char.upper())})
+        entities = [f"#0*{code}|#x0*{code:x}" for code in codes]
+        entities += [name.rstrip(";") for name, value in html5.items() if value == char]
+        return rf"(?:\\?{re.escape(char)}|&(?:amp;)*(?:{'|'.join(entities)});?)"
+
+    return f"(?:{'|'.join(''.join(map(character, word)) for word in words)})"
+
+
+_AUDIENCES = ("here", "channel", "everyone")
+_PLAIN_BROADCAST = f"@(?:{'|'.join(_AUDIENCES)})"
+_FLAGS = re.IGNORECASE | re.ASCII
+_TOKEN_START = re.compile(
+    rf"{_spelled('<')}(?={_spelled('@')}\S|"
+    rf"{_spelled('!')}{_spelled(*_AUDIENCES, 'group', 'subteam', 'date')})",
+    _FLAGS,
+)
+# Inside a longer word, as in ops@here.example or @heretic, a broadcast is none. `defuse` leaves
+# those alone, so `split` must not cut at their edges.
+_BROADCAST_START = re.compile(
+    rf"(?!(?<=[a-z0-9]){_PLAIN_BROADCAST}|{_PLAIN_BROADCAST}[a-z0-9])"
+    rf"{_spelled('@')}(?={_spelled(*_AUDIENCES)})",
+    _FLAGS,
+)
+_BROADCAST_EDGE = re.compile(
+    rf"(?<=[a-z0-9]){_PLAIN_BROADCAST}|(?:{'|'.join(f'(?<=@{a})' for a in _AUDIENCES)})[a-z0-9]",
+    _FLAGS,
+)
+_INLINE = re.compile(
+    r"\\.|(?<!`)(?P<ticks>`++).*?(?<!`)(?P=ticks)(?!`)"  # escapes and code stay as they are,
+    r"|\]\((?:[^\s()]|\([^\s()]*\))*+\)"  # and so do the addresses of links
+    r"|(?P<image>(?<!!)!++(?=\[))(?P<target>(?=\[(?:[^\[\]]|\[[^\[\]]*\])*+\][(\[]))?"
+    r"|(?P<mark>\*+|~~+)"
+)
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def defuse(markdown: str) -> str:
+    """Make a model's Markdown unable to ping or load an image, and mend its CJK emphasis.
+
+    A ping gets a look-alike first character, even in code: Slack does not document where its
+    parser looks for one.
+    """
+    lines = _LINE.findall(markdown)
+    code = {
+        number
+        for token in _BLOCKS.parse(markdown)
+        if token.map and token.type in ("fence", "code_block")
+        for number in range(*token.map)
+    }
+    text = "".join(line if number in code else _mend(line) for number, line in enumerate(lines))
+    # Last, because dropping an image's "!" could join the two halves of a ping.
+    return _BROADCAST_START.sub("＠", _TOKEN_START.sub("‹", text))
+
+
+def _mend(line: str) -> str:
+    """Turn images into links, and pad the emphasis that CommonMark would not recognise."""
+    pieces: list[str] = []
+    opened: list[tuple[re.Match[str], int]] = []
+    position = 0
+    for found in _INLINE.finditer(line):
+        pieces += line[position : found.start()], found[0]
+        position = found.end()
+        if found["image"]:
+            pieces[-1] = "" if found["target"] is not None else found[0][:-1] + r"\!"
+        elif mark := found["mark"]:
+            before, after = line[found.start() - 1 : found.start()], line[position : position + 1]
+            if before.strip() and (closed := _close(opened, mark)):
+                for opener, index in closed:
+                    outside = line[opener.start() - 1 : opener.start()]
+                    pieces[index] += _padding(line[opener.end()], outside)
+                pieces[-1] = _padding(before, after) + mark
+            elif after.strip():
+                opened.append((found, len(pieces) - 1))
+    return "".join(pieces) + line[position:]
+
+
+def _close(opened: list[tuple[re.Match[str], int]], mark: str) -> list[tuple[re.Match[str], int]]:
+    """Pop the openers that `mark` closes: one like it, or two, as in `**a *b***`."""
+    for count in (1, 2):
+        openers = opened[-count:]
+        marks = [opener[0] for opener, _ in openers]
+        if marks[:1] == [mark] or "".join(marks) == mark:
+            del opened[-count:]
+            return openers[:1] if marks[0] == mark else openers
+    return []
+
+
+def _padding(inside: str, outside: str) -> str:
+    """A mark between punctuation and a letter is ignored, and CJK has no spaces to help it."""
+    wide = any(east_asian_width(char) in ("W", "F", "H") for char in inside + outside)
+    return _ZERO_WIDTH_SPACE if wide and isPunctChar(inside) and outside.isalnum() else ""
+
+
+# Where to cut, best first, and how full a part must be for that kind of cut to be worth it.
+_BOUNDARIES = (
+    (re.compile(r"\n[ \t\r]*\n"), 0.5),
+    (re.compile(r"\n"), 0),
+    (re.compile(r"[.!?][\"')]?[ \t]|[。！？][」』）]?"), 0.5),
+    (re.compile(r"\s"), 0),
+)
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """A code fence or a table: a cut in its body needs `tail` before it and `head` after it."""
+
+    start: int = 0
+    body: range = range(0)
+    end: int = 0
+    head: str = ""
+    tail: str = ""
+
+    def outdent(self, text: str) -> str:
+        """Cut off from its list item, an indented frame would read as plain code."""
+        indent = len(self.head) - len(self.head.lstrip(" "))
+        return re.sub(rf"(?m)^ {{1,{indent}}}", "", text) if indent else text
+
+
+def split(markdown: str, limit: int) -> list[str]:
+    """Cut text into parts of at most `limit` UTF-16 code units, dropping only blank parts.
+
+    A fence is closed and reopened across a cut and a table's header is repeated, unless that
+    would take over half of a part. Only a grapheme too long for any part is ever divided.
+    """
+    if limit < 2:
+        raise ValueError("A part must have room for one character, which can take two units.")
+    frames = [frame for frame in _frames(markdown) if _units(frame.head + frame.tail) <= limit / 2]
+    parts = []
+    start = 0
+    while start < len(markdown):
+        resumed = _frame_at(frames, start)
+        room = limit - _units(resumed.head)
+        end = _reach(markdown, start, room)
+        left = _Frame()
+        while end < len(markdown):
+            end = _cut(markdown, start, _reach(markdown, start, room), frames)
+            left = _frame_at(frames, end)
+            if _units(resumed.head + markdown[start:end] + left.tail) <= limit:
+                break
+            room = limit - _units(resumed.head + left.tail)
+        if markdown[start:end].strip():
+            parts.append(_part(markdown[start:end], resumed, left, resumed.end - start))
+        start = end
+    return parts
+
+
+def _part(text: str, resumed: _Frame, left: _Frame, framed: int) -> str:
+    """`text` with its frames made whole. Its first `framed` characters belong to `resumed`."""
+    text += left.tail.removeprefix("\n") if text.endswith("\n") else left.tail
+    framed = len(text) if left is resumed else max(framed, 0)
+    return resumed.outdent(resumed.head + text[:framed]) + text[framed:]
+
+
+def _frames(markdown: str) -> Iterator[_Frame]:
+    lines = _LINE.findall(markdown)
+    offsets = [0, *accumulate(map(len, lines))]
+    for token in _BLOCKS.parse(markdown):
+        if token.map is None or token.type not in ("fence", "table_open"):
+            continue
+        first, last = token.map
+        if token.type == "fence":
+            prefix, fence, info = lines[first].partition(token.markup)
+            prefix = re.sub(r"[^>]", " ", prefix)  # a list marker is not repeated
+            head, tail = prefix + fence + info, f"\n{prefix}{fence}"
+            body_end = first + 1 + len(_LINE.findall(token.content))
+            body = range(offsets[first + 1], offsets[body_end])
+        else:
+            head, tail = lines[first] + lines[first + 1], ""
+            body = range(offsets[first + 2], offsets[last])
+        yield _Frame(offsets[first], body, offsets[last], head, tail)
+
+
+def _frame_at(frames: list[_Frame], cut: int) -> _Frame:
+    """The frame that a cut here would divide, or an empty one."""
+    index = bisect_left(frames, cut, key=lambda frame: frame.start)
+    return frames[index - 1] if index and cut < frames[index - 1].end else _Frame()
+
+
+def _cut(text: str, start: int, reach: int, frames: list[_Frame]) -> int:
+    """The best place after `start`, and no later than `reach`, to end a part."""
+    edges = accumulate(map(len, iter_graphemes(text[start : reach + 1])), initial=start)
+    safe = {cut for cut in edges if start < cut <= reach and not _BROADCAST_EDGE.match(text, cut)}
+
+    def candidates() -> Iterator[int]:
+        for boundary, fullness in _BOUNDARIES:
+            floor = start + int((reach - start) * fullness)
+            yield from reversed([found.end() for found in boundary.finditer(text, floor, reach)])
+        yield from range(reach, start, -1)
+
+    def tidy(cut: int) -> bool:
+        frame = _frame_at(frames, cut)
+        in_body = not frame.head or frame.body.start < cut < frame.body.stop
+        makes_fence = text[cut - 1] != "\n" and text.startswith(("```", "~~~"), cut)
+        return cut in safe and in_body and not makes_fence
+
+    return next(filter(tidy, candidates()), max(safe, default=reach))
+
+
+def _reach(text: str, start: int, room: int) -> int:
+    """Where the longest slice from `start` that fits in `room` units ends."""
+    window = text[start : start + room]
+    sizes = list(accumulate(2 if char > "\uffff" else 1 for char in window))
+    return start + bisect_left(sizes, room + 1)
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
