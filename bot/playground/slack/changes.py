@@ -13,11 +13,12 @@ _POLL_SECONDS = 0.05
 
 class Changes:
     def __init__(self) -> None:
-        self._next = asyncio.Event()
+        self.next = asyncio.Event()
+        """Set by the next change. Take it before reading the state, so that none is missed."""
 
     def announce(self) -> None:
-        self._next.set()
-        self._next = asyncio.Event()
+        self.next.set()
+        self.next = asyncio.Event()
 
     async def wait_for(
         self, predicate: Callable[[], T | None], timeout: float | None = None
@@ -30,5 +31,5 @@ class Changes:
                 return None
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
-                    await self._next.wait()
+                    await self.next.wait()
         return value

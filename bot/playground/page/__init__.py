@@ -1,0 +1,6 @@
+"""The page on which one person plays everyone in the stand-in workspace."""
+
+from bot.playground.page.scene import Scene
+from bot.playground.page.server import application
+
+__all__ = ["Scene", "application"]

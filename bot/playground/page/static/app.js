@@ -1,0 +1,160 @@
+// Lays the scene out on the page, and sends what the viewer types.
+
+import { byId, h, sync } from "./dom.js";
+import { avatar, channelFeed, homeFeed, mailFeed, threadFeed } from "./feeds.js";
+import { drawModal } from "./modal.js";
+import { act, find, go, state, watch } from "./store.js";
+
+const STICKY_PIXELS = 80;
+const MODEL_NOTES = {
+  scripted: [
+    "A script is playing Claude.",
+    "It knows only requests like the examples. The bot, its rules and its tools are real. " +
+      "Set ANTHROPIC_API_KEY to use Claude.",
+  ],
+  real: ["Claude is answering,", "on your API key. Slack and the mail server are local stand-ins."],
+};
+
+function places() {
+  const { channels, mail } = state.scene;
+  const dm = channels.find((channel) => channel.dmWith === state.role);
+  return [
+    ...channels
+      .filter((channel) => !channel.dmWith)
+      .map((channel) => ({ id: channel.id, sign: "#", name: channel.name, channel })),
+    { id: "dm", sign: "@", name: "Direct message", channel: dm },
+    { id: "home", sign: "⌂", name: "App Home", feed: homeFeed },
+    { id: "mail", sign: "✉\uFE0E", name: "Mailbox", feed: mailFeed, count: mail.length },
+  ];
+}
+
+const here = () => places().find((place) => place.id === state.place) ?? places()[0];
+
+function draw() {
+  const people = state.scene.users.filter((user) => !user.bot);
+  if (!people.some((user) => user.id === state.role)) state.role = people[0].id;
+  drawStatus();
+  drawRoles(people);
+  drawPlaces();
+  drawPanes(here());
+  drawModal();
+}
+
+function drawStatus() {
+  const { connected, scripted } = state.scene;
+  const status = byId("status");
+  const text = state.online ? (connected ? "Running" : "Bot offline") : "Stopped";
+  if (status.textContent !== text) status.textContent = text;
+  status.classList.toggle("up", state.online && connected);
+  const [headline, detail] = MODEL_NOTES[scripted ? "scripted" : "real"];
+  sync(byId("model"), [[headline, () => h("span", {}, h("strong", {}, headline), " ", detail)]]);
+}
+
+function drawRoles(people) {
+  const choice = (user) => {
+    const onchange = () => visit({ role: user.id });
+    const radio = h("input", { type: "radio", name: "role", value: user.id, onchange });
+    return h("label", {}, radio, avatar(user), user.name);
+  };
+  sync(
+    byId("roles"),
+    people.map((user) => [user, () => choice(user)]),
+  );
+  for (const radio of byId("roles").querySelectorAll("input"))
+    radio.checked = radio.value === state.role;
+}
+
+function drawPlaces() {
+  const button = ({ id, sign, name, count }) =>
+    h(
+      "button",
+      { value: id, onclick: () => visit({ place: id, thread: null }) },
+      h("span", { class: "sign", "aria-hidden": "true" }, sign),
+      name,
+      count > 0 && h("span", { class: "count" }, count),
+    );
+  sync(
+    byId("places"),
+    places().map((place) => [[place.id, place.count], () => button(place)]),
+  );
+  for (const child of byId("places").children) child.ariaCurrent = child.value === here().id;
+}
+
+function visit(changes) {
+  go(changes);
+  if (state.place === "home") act("open-home");
+}
+
+function drawPanes({ id, sign, name, channel, feed }) {
+  const replies = channel && state.thread ? threadFeed(channel, state.thread) : [];
+  const mention = channel?.dmWith ? "" : `@${find("users", state.scene.bot).name} `;
+  const { prompts, followUps } = state.scene;
+  byId("place-title").textContent = sign === "#" ? `# ${name}` : name;
+  byId("place-form").hidden = !channel;
+  byId("thread").hidden = replies.length === 0;
+  byId("place-form").querySelector("textarea").placeholder =
+    `Write as ${find("users", state.role).name}` + (mention && `, and mention ${mention}`);
+  drawPrompts(byId("place-form"), prompts, mention);
+  drawPrompts(byId("thread-form"), followUps, mention);
+  drawFeed(byId("feed"), id, channel ? channelFeed(channel) : feed(), id !== "home");
+  drawFeed(byId("replies"), state.thread, replies, true);
+}
+
+// A feed that `follows` stays at its end, unless the viewer has scrolled up to read.
+function drawFeed(feed, subject, items, follows) {
+  const fresh = feed.dataset.subject !== String(subject);
+  const atEnd = feed.scrollHeight - feed.scrollTop - feed.clientHeight < STICKY_PIXELS;
+  const top = fresh ? 0 : feed.scrollTop;
+  feed.dataset.subject = subject;
+  sync(feed, items);
+  feed.scrollTop = follows && (fresh || atEnd) ? feed.scrollHeight : top;
+  const newest = feed.lastElementChild;
+  if (newest?.matches(".private:not(.seen)")) {
+    newest.classList.add("seen");
+    newest.scrollIntoView({ block: "nearest" });
+  }
+}
+
+function drawPrompts(form, prompts, mention) {
+  const box = form.querySelector("textarea");
+  const button = (prompt) => {
+    function onclick() {
+      box.value = mention + prompt;
+      box.focus();
+    }
+    return h("button", { type: "button", title: prompt, onclick }, prompt);
+  };
+  sync(
+    form.querySelector(".prompts"),
+    prompts.map((prompt) => [mention + prompt, () => button(prompt)]),
+  );
+}
+
+function compose(form, feed, thread) {
+  const box = form.querySelector("textarea");
+  box.addEventListener("keydown", (event) => {
+    // While Korean or Japanese is being composed, Enter only confirms the syllable.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    form.requestSubmit();
+  });
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const text = box.value.trim();
+    if (!text) return;
+    const { channel } = here();
+    box.value = "";
+    feed.scrollTop = feed.scrollHeight;
+    const sent = await act("say", { channel: channel.id, thread: thread(), text });
+    if (!sent) box.value ||= text;
+    else if (sent.mentioned && !thread() && !channel.dmWith) go({ thread: sent.ts });
+  });
+}
+
+compose(byId("place-form"), byId("feed"), () => null);
+compose(byId("thread-form"), byId("replies"), () => state.thread);
+byId("close-thread").addEventListener("click", () => {
+  go({ thread: null });
+  byId("feed").focus();
+});
+watch(draw);

@@ -1,0 +1,145 @@
+// What fills a pane. Each feed is a list of `[data, draw]` pairs for `sync`.
+
+import { drawBlocks } from "./blocks.js";
+import { byId, h } from "./dom.js";
+import { mrkdwn } from "./markup.js";
+import { find, go, state } from "./store.js";
+import { date, emoji } from "./tokens.js";
+
+const AVATAR_COLOURS = 6;
+
+const visible = (channel) =>
+  state.scene.messages.filter(
+    (m) => m.channel === channel && (m.onlyFor ?? state.role) === state.role,
+  );
+
+export function avatar(user) {
+  if (user.id === state.scene.bot)
+    return h("img", { class: "avatar", src: "/static/icon.svg", alt: "" });
+  const initials = user.name
+    .split(" ")
+    .map((word) => word[0])
+    .slice(0, 2);
+  const colour = state.scene.users.indexOf(user) % AVATAR_COLOURS;
+  return h("span", { class: `avatar colour-${colour}`, "aria-hidden": "true" }, initials);
+}
+
+export function channelFeed(channel) {
+  const messages = visible(channel.id);
+  const roots = messages.filter((message) => !message.thread);
+  if (roots.length === 0) return [welcome(channel)];
+  return roots.map((root) => {
+    const replies = messages.filter((message) => message.thread === root.ts);
+    return item(root, { replies: replies.length, open: root.ts === state.thread });
+  });
+}
+
+export function threadFeed(channel, ts) {
+  const messages = visible(channel.id).filter((message) =>
+    [message.ts, message.thread].includes(ts),
+  );
+  return messages.map((message) => item(message, null));
+}
+
+export function homeFeed() {
+  const view = state.scene.homes[state.role];
+  if (!view) return [empty("Nothing here yet", "Sayso has not published a Home for this role.")];
+  return [[view.hash, () => h("div", { class: "home" }, drawBlocks(view.blocks, view.id))]];
+}
+
+export function mailFeed() {
+  const { mail } = state.scene;
+  if (mail.length === 0) {
+    return [
+      empty("No mail yet", "Email that Sayso sends lands here. None of it leaves this machine."),
+    ];
+  }
+  return mail.map((letter) => [letter, () => drawMail(letter)]);
+}
+
+function welcome(channel) {
+  if (channel.dmWith) return empty("Just you and Sayso", "Here Sayso answers without a mention.");
+  const steps = [
+    "Mention @Sayso, or pick an example below.",
+    "Before it changes anything, Sayso posts a card in the thread.",
+    "Switch to an approver’s role above, then approve or decline.",
+  ];
+  return empty(
+    `This is the start of #${channel.name}`,
+    h(
+      "ol",
+      {},
+      steps.map((step) => h("li", {}, step)),
+    ),
+  );
+}
+
+const empty = (title, body) => [
+  title,
+  () => h("div", { class: "empty" }, h("h3", {}, title), h("div", {}, body)),
+];
+
+const item = (message, thread) => [
+  [message, thread, state.role],
+  () => drawMessage(message, thread),
+];
+
+function drawMessage(message, thread) {
+  const author = find("users", message.user ?? state.scene.bot);
+  const badge = (author.bot && "App") || (author.guest && "Guest");
+  const kinds = [message.onlyFor && "private", thread?.open && "open"];
+  return h(
+    "article",
+    { class: ["message", ...kinds.filter(Boolean)].join(" ") },
+    avatar(author),
+    h(
+      "div",
+      { class: "body" },
+      h(
+        "header",
+        {},
+        h("strong", {}, author.name),
+        badge && h("span", { class: "badge" }, badge),
+        h("time", {}, date(Number(message.ts), "{time}")),
+        message.onlyFor && h("span", { class: "hint" }, "Only visible to you"),
+      ),
+      message.blocks.length
+        ? drawBlocks(message.blocks, message.ts)
+        : h("p", {}, mrkdwn(message.text)),
+      h(
+        "footer",
+        {},
+        message.reactions.map(reaction),
+        thread && !message.onlyFor && threadLink(message, thread),
+      ),
+    ),
+  );
+}
+
+const reaction = (name) =>
+  h(
+    "span",
+    { class: "reaction", role: "img", "aria-label": `Reaction: ${name}` },
+    emoji(name),
+    " 1",
+  );
+
+function threadLink(message, { replies }) {
+  function onclick() {
+    go({ thread: message.ts });
+    byId("replies").focus();
+  }
+  const label = ["Reply in thread", "1 reply"][replies] ?? `${replies} replies`;
+  return h("button", { class: replies ? "link" : "link quiet", onclick }, label);
+}
+
+function drawMail(letter) {
+  const route = `From ${letter.sender} to ${letter.recipients.join(", ")}`;
+  return h(
+    "article",
+    { class: "mail" },
+    h("h3", {}, letter.subject),
+    h("p", { class: "hint" }, `${route} · ${date(letter.received_at, "{time}")}`),
+    h("p", {}, letter.body.trimEnd()),
+  );
+}

@@ -1,0 +1,57 @@
+// The scene comes whole from the server. The rest is where this viewer is, and who they play.
+
+import { byId } from "./dom.js";
+
+const IN_ADDRESS = ["role", "place", "thread"];
+const TOAST_MILLISECONDS = 5000;
+
+export const state = { scene: null, online: false, role: null, place: null, thread: null };
+
+let redraw;
+let toastTimer;
+
+export function watch(draw) {
+  redraw = draw;
+  const saved = new URLSearchParams(location.hash.slice(1));
+  for (const name of IN_ADDRESS) state[name] = saved.get(name);
+  const source = new EventSource("/scene");
+  source.onmessage = (event) => {
+    Object.assign(state, { scene: JSON.parse(event.data), online: true });
+    draw();
+  };
+  source.onerror = () => {
+    state.online = false;
+    if (state.scene) draw();
+  };
+}
+
+export function go(changes) {
+  Object.assign(state, changes);
+  const saved = IN_ADDRESS.filter((name) => state[name]).map((name) => [name, state[name]]);
+  history.replaceState(null, "", `#${new URLSearchParams(saved)}`);
+  redraw();
+}
+
+export const find = (kind, id) => state.scene[kind].find((item) => item.id === id);
+
+// Does something as the current role. A failure is shown to the viewer, and gives null.
+export async function act(route, fields = {}) {
+  try {
+    const body = JSON.stringify({ user: state.role, ...fields });
+    const headers = { "Content-Type": "application/json" };
+    const response = await fetch(`/${route}`, { method: "POST", headers, body });
+    if (response.ok) return await response.json();
+    toast(await response.text());
+  } catch {
+    toast("The playground is not running.");
+  }
+  return null;
+}
+
+function toast(text) {
+  const element = byId("toast");
+  element.textContent = text;
+  element.togglePopover(true);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => element.togglePopover(false), TOAST_MILLISECONDS);
+}

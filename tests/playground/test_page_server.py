@@ -1,0 +1,90 @@
+import json
+
+import aiohttp
+import aiosmtplib
+import pytest
+
+from bot.playground.loopback import HOST, listening
+from bot.playground.mailbox import Mailbox
+from bot.playground.page import Scene, application
+from bot.playground.page.composer import encode
+
+SAY = {"user": "U0AGENT", "channel": "C0SUPPORT", "text": "@Sayso hello"}
+
+
+@pytest.fixture
+async def inbox(workspace):
+    async with Mailbox(workspace.changes.announce) as mailbox:
+        yield mailbox
+
+
+@pytest.fixture
+async def http(workspace, inbox):
+    app = application(Scene(workspace, inbox, prompts=[], follow_ups=[], scripted=True))
+    async with (
+        listening(app) as origin,
+        aiohttp.ClientSession(origin, headers={"Origin": origin}) as session,
+    ):
+        yield session
+
+
+async def next_scene(response):
+    return json.loads((await response.content.readuntil(b"\n\n")).removeprefix(b"data: "))
+
+
+@pytest.mark.parametrize(
+    ("typed", "wire"),
+    [
+        ("@sayso ask @Support agent", "<@U0SAYSO> ask <@U0AGENT>"),
+        ("@Sayso주문", "<@U0SAYSO>주문"),
+        ("@here @leads #support", "<!here> <!subteam^S0LEADS|@leads> <#C0SUPPORT|support>"),
+        ("<!channel> & @Saysoish", "&lt;!channel&gt; &amp; @Saysoish"),
+        ("see https://a.example/?x=1&y=2.", "see <https://a.example/?x=1&amp;y=2>."),
+        ("a@sayso.example", "<mailto:a@sayso.example|a@sayso.example>"),
+    ],
+)
+def test_typed_text_is_encoded_as_slack_would(workspace, typed, wire):
+    assert encode(workspace, typed) == wire
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "https://elsewhere.example"},
+        {"Origin": "null"},
+        {"Host": "rebound.example", "Origin": "http://rebound.example"},
+    ],
+)
+async def test_other_sites_are_refused(workspace, http, headers):
+    async with http.post("/say", json=SAY, headers=headers) as response:
+        assert response.status == 403
+    assert workspace.history == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "status"), [({"text": ""}, 400), ({"user": "U0NOBODY"}, 409), ({"thread": "1"}, 409)]
+)
+async def test_a_bad_request_changes_nothing(workspace, http, change, status):
+    async with http.post("/say", json=SAY | change) as response:
+        assert response.status == status
+    assert workspace.history == {}
+
+
+async def test_the_scene_follows_messages_and_mail(http, inbox):
+    async with http.get("/scene") as scenes:
+        assert (await next_scene(scenes))["messages"] == []
+
+        async with http.post("/say", json=SAY) as response:
+            assert (await response.json())["mentioned"]
+        assert (await next_scene(scenes))["messages"][0]["text"] == "<@U0SAYSO> hello"
+
+        await aiosmtplib.send(
+            "Subject: Your refund\r\n\r\nIt is on its way.",
+            sender="support@shop.example",
+            recipients=["customer@example.com"],
+            hostname=HOST,
+            port=inbox.port,
+            local_hostname="localhost",
+        )
+        [mail] = (await next_scene(scenes))["mail"]
+    assert (mail["subject"], mail["recipients"]) == ("Your refund", ["customer@example.com"])
