@@ -7,7 +7,7 @@ PROMPTS = (
     "cancel order A-1043",
     "charge $12 to A-1046 for express delivery",
     "find delayed orders",
-    "주문 A-1042 상품이 파손되어 도착했어요. 환불하고 고객에게 이메일을 보내 주세요",
+    "주문 A-1048이 파손됐어요. 환불하고 고객에게 메일을 보내 주세요",
 )
 FOLLOW_UPS = ("make it $40 instead",)
 

@@ -59,7 +59,9 @@ def chat():
     [(PROMPTS[0], "done", "declined"), (PROMPTS[-1], "완료", "거절")],
 )
 def test_a_refund_is_looked_up_proposed_and_reported_truthfully(chat, prompt, done, declined):
-    assert chat.send(request=prompt) == [("lookup_order", {"order_id": "A-1042"})]
+    [(tool, arguments)] = chat.send(request=prompt)
+    assert tool == "lookup_order"
+    assert arguments["order_id"] in prompt
     calls = dict(chat.send(ORDER))
     assert calls["refund_order"]["amount"] == "180.00"
     assert calls["send_email"]["to"] == "customer@example.com"
@@ -74,6 +76,10 @@ def test_a_new_amount_withdraws_the_waiting_call(chat):
     calls = dict(chat.send(WAITING, request="make it $40 instead"))
     assert calls["withdraw_request"] == {"request_id": "r1"}
     assert calls["refund_order"]["amount"] == "40"
+    assert chat.send("Withdrawn.", "Refunded.").splitlines() == [
+        "- **Refund of $180.00 on A-1042**: withdrawn, so it did not run.",
+        "- **Refund of $40 on A-1042**: done.",
+    ]
 
 
 def test_a_late_ending_is_read_and_reported_with_its_edited_arguments(chat):

@@ -14,6 +14,7 @@ PHRASES: dict[Language, dict[str, str]] = {
         "waiting_for_approval": "still waiting for approval.",
         "still_running": "approved, and still running.",
         "outcome_unknown": "I cannot tell whether it happened. Please check before trying again.",
+        "withdrawn": "withdrawn, so it did not run.",
         "not_run": "did not run. {result}",
         "order": (
             "**{id}**: {items} for {customer}, {status}. "
@@ -55,6 +56,7 @@ PHRASES: dict[Language, dict[str, str]] = {
         "waiting_for_approval": "아직 승인을 기다리고 있습니다.",
         "still_running": "승인되어 실행 중입니다.",
         "outcome_unknown": "실행되었는지 알 수 없습니다. 다시 시도하기 전에 확인해 주세요.",
+        "withdrawn": "요청을 철회하여 실행하지 않았습니다.",
         "not_run": "실행되지 않았습니다. {result}",
         "order": (
             "**{id}**: {items}, 고객 {customer}, 상태 {status}. "

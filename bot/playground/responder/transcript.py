@@ -71,6 +71,9 @@ class Transcript:
             use.request_id = found[1]
         if use.tool == "read_result" and (read := self._by_id(use.arguments["result_id"])):
             read.result, read.unread = use.result, False
+        withdrew = use.tool == "withdraw_request" and use.status == "done"
+        if withdrew and (withdrawn := self._by_id(use.arguments["request_id"])):
+            withdrawn.status, withdrawn.reported = "withdrawn", False
 
     def _told(self, text: str) -> None:
         if message := _MESSAGE.fullmatch(text):
