@@ -33,6 +33,10 @@ const here = () => places().find((place) => place.id === state.place) ?? places(
 function draw() {
   const people = state.scene.users.filter((user) => !user.bot);
   if (!people.some((user) => user.id === state.role)) state.role = people[0].id;
+  // A mention's thread opens on its first reply. Any sooner, it could cover a private refusal.
+  if (state.awaited && state.scene.messages.some((message) => message.thread === state.awaited)) {
+    return go({ thread: state.awaited, awaited: null });
+  }
   drawStatus();
   drawRoles(people);
   drawPlaces();
@@ -68,7 +72,7 @@ function drawPlaces() {
   const button = ({ id, sign, name, count }) =>
     h(
       "button",
-      { value: id, onclick: () => visit({ place: id, thread: null }) },
+      { value: id, onclick: () => visit({ place: id, thread: null, awaited: null }) },
       h("span", { class: "sign", "aria-hidden": "true" }, sign),
       name,
       count > 0 && h("span", { class: "count" }, count),
@@ -147,7 +151,7 @@ function compose(form, feed, thread) {
     feed.scrollTop = feed.scrollHeight;
     const sent = await act("say", { channel: channel.id, thread: thread(), text });
     if (!sent) box.value ||= text;
-    else if (sent.mentioned && !thread() && !channel.dmWith) go({ thread: sent.ts });
+    else if (sent.mentioned && !thread() && !channel.dmWith) go({ awaited: sent.ts });
   });
 }
 

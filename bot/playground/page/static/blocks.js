@@ -42,7 +42,7 @@ function drawBlock(block, control) {
     case "markdown":
       return h("div", { class: "prose" }, markdown(block.text));
     case "rich_text":
-      return h("div", { class: "prose" }, block.elements.map(rich));
+      return h("div", { class: "prose rich" }, block.elements.map(rich));
     case "input":
       return input(block);
     case "section": {

@@ -5,7 +5,14 @@ import { byId } from "./dom.js";
 const IN_ADDRESS = ["role", "place", "thread"];
 const TOAST_MILLISECONDS = 5000;
 
-export const state = { scene: null, online: false, role: null, place: null, thread: null };
+export const state = {
+  scene: null,
+  online: false,
+  role: null,
+  place: null,
+  thread: null,
+  awaited: null,
+};
 
 let redraw;
 let toastTimer;

@@ -18,6 +18,7 @@ const EMOJI = {
   lock: "🔒",
   no_entry: "⛔",
   no_entry_sign: "🚫",
+  pause_button: "⏸️",
   pencil2: "✏️",
   question: "❓",
   raised_hand: "✋",
