@@ -10,7 +10,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	@sh .ci/ensure redis chromium
-	.venv/bin/pytest -n 4
+	.venv/bin/pytest -n 4 --dist loadfile
 
 lint: .venv/.installed-dev
 	.venv/bin/ruff check

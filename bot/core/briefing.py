@@ -33,6 +33,7 @@ GAP = "Part of this thread could not be read, or was too long to include."
 EMPTY_TURN = "Your last turn was empty. Tell the person where their request stands."
 NO_RESULTS = "no results: the tool worked, and returned nothing."
 GARBLED = "The input was not a whole JSON object. Send the call again."
+HOLDS_SECRET = "An argument holds one of this bot's own secrets. Never pass that value on."
 REPEATED = (
     "This is the third identical call in a row, so it was not run. Change course: use what you "
     "already have, try something else, or tell the person what is in the way."
@@ -79,9 +80,9 @@ def user_turn(texts: list[str], results: list[Json] | None = None) -> Json:
 
 def page(call: str, text: str, offset: int = 0) -> str:
     """One page of a result, saying how to get the next."""
-    end = offset + PAGE
-    if end >= len(text):
+    if len(text) - offset <= PAGE:
         return text[offset:]
+    end = offset + PAGE - 200  # With its notice it is still one page, and so is never cut again.
     return (
         f"{text[offset:end]}\n[Cut at character {end} of {len(text)}. For more, call "
         f'read_result with result_id "{call}" and offset {end}.]'

@@ -59,7 +59,7 @@ class Fact(Record):
     info: bool = False
 
 
-class Profile(Record):
+class Traits(Record):
     """What the rules need to know of a call's tool."""
 
     kind: Kind
@@ -98,7 +98,7 @@ class Call(Record):
     status: Status = Status.CHECKING
 
     # From the latest check
-    profile: Profile | None = None
+    traits: Traits | None = None
     identity: str = ""
     """Equal for calls that would do the same thing."""
     title: str = ""
@@ -131,6 +131,7 @@ class Call(Record):
     doubt: bool = False
     """An attempt was cut off, and nobody has yet said whether it happened."""
     verify_at: float | None = None
+    approved_at: float | None = None
     decided_by: str | None = None
     decided_at: float | None = None
     ended_at: float | None = None
@@ -154,7 +155,7 @@ class Call(Record):
 
     @property
     def is_action(self) -> bool:
-        return self.profile is not None and self.profile.kind == "action"
+        return self.traits is not None and self.traits.kind == "action"
 
     @property
     def terms(self) -> Terms:

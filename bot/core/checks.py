@@ -18,7 +18,7 @@ def checked(change: Change, event: Checked) -> None:
     if isinstance(finding, Problem):
         end(change, call, finding.status, finding.text, why=finding.why, detail=finding.text)
         return
-    first, shown = call.profile is None, call.facts
+    first, shown = call.traits is None, call.facts
     take(change, call, finding)
     if first:
         change.audit_whole("call.proposed", call, outcome=finding.ruling.verdict.then)
@@ -43,7 +43,7 @@ def checked(change: Change, event: Checked) -> None:
 
 def take(change: Change, call: Call, finding: Finding) -> None:
     call.arguments, call.identity = finding.arguments, finding.identity
-    call.profile, call.title, call.size = finding.profile, finding.title, finding.size
+    call.traits, call.title, call.size = finding.traits, finding.title, finding.size
     call.facts, call.verdict = finding.facts, finding.ruling.verdict
     call.checked_at = change.now
 

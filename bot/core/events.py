@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from bot.core.base import Json, Place, Record
-from bot.core.calls import Call, Fact, Outcome, Profile, Status
+from bot.core.calls import Call, Fact, Outcome, Status, Traits
 from bot.core.conversation import Entry, Mention, Speech
 from bot.core.terms import Audience, Verdict
 
@@ -58,9 +58,7 @@ class Nudge(Record):
     kind: Literal["nudge"] = "nudge"
 
 
-Incoming = Annotated[
-    Mention | Click | Finished | Undelivered | Nudge, Field(discriminator="kind")
-]
+Incoming = Annotated[Mention | Click | Finished | Undelivered | Nudge, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True)
@@ -107,8 +105,8 @@ class Replied:
     content: list[Json]
     stop: Literal["calls", "answer", "cut_off", "paused"]
     tokens: int
-    garbled: frozenset[str] = frozenset()
-    """Calls whose input was not a JSON object."""
+    unfit: dict[str, str] = field(default_factory=dict)
+    """By `tool_use` id, why a call's input must be neither used nor kept."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,7 @@ class Finding:
 
     arguments: Json
     identity: str
-    profile: Profile
+    traits: Traits
     title: str
     facts: list[Fact]
     ruling: Ruling

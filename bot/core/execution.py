@@ -13,6 +13,8 @@ from bot.core.events import Finished, Start, TakenOver, Verified
 
 CLEARANCE = 10.0
 """Seconds for which a check stays good. A call that has not started by then is checked again."""
+_INTERRUPTIONS = 4
+"""A read is run again after a crash, but not for ever: it may be what causes the crash."""
 
 
 def start(change: Change, event: Start) -> None:
@@ -48,6 +50,8 @@ def taken_over(change: Change, event: TakenOver) -> None:
     for call in change.state.open_calls():
         if call.status is Status.RUNNING and call.is_action:
             _doubt(change, call, "The bot was interrupted while this call was running.")
+        elif call.status is Status.RUNNING and call.attempts >= _INTERRUPTIONS:
+            end(change, call, Status.FAILED, "The bot was interrupted each time it ran this call.")
         elif call.status in (Status.RUNNING, Status.CLEARED):
             call.move(Status.CHECKING)
 
@@ -91,9 +95,9 @@ def _doubt(change: Change, call: Call, cause: str) -> None:
     advice = "It may or may not have happened. Do not retry: a person will be asked to check."
     set_result(change, call, Status.UNKNOWN, f"{cause} {advice}")
     restrain(change, call, Status.UNKNOWN)
-    if call.profile and call.profile.verifiable:
+    if call.traits and call.traits.verifiable:
         # Until the timeout has passed, the attempt may still be under way somewhere.
-        call.verify_at = call.started_at + call.profile.timeout
+        call.verify_at = call.started_at + call.traits.timeout
         call.move(Status.VERIFYING)
     else:
         call.move(Status.CHECKING)

@@ -7,7 +7,7 @@ however the run goes on or ends. Each run ends in an answer or in `halt`.
 from typing import Any
 
 from bot.core import briefing, guards
-from bot.core.base import Json, clip, fingerprint
+from bot.core.base import Json, Place, clip, fingerprint
 from bot.core.calls import Call, Status
 from bot.core.change import Answer, Change, Notice, Working
 from bot.core.conversation import Conversation, Deed, Mention, Phase, Run
@@ -23,8 +23,10 @@ def mentioned(change: Change, mention: Mention) -> None:
 def answered(change: Change, event: Answered) -> None:
     user = event.mention.user
     change.audit("request.answered", user=user, detail=event.key)
-    to = user if event.private else None
-    change.shows.append(Notice(change.state.place, event.key, event.fields, to=to))
+    place, to = change.state.place, user if event.private else None
+    if to and place.thread == event.mention.ts:
+        place = Place(channel=place.channel)  # Slack hides it in a thread that has no replies.
+    change.shows.append(Notice(place, event.key, event.fields, to=to))
 
 
 def heard(change: Change, event: Heard) -> None:
@@ -43,7 +45,7 @@ def advance(change: Change) -> None:
     if state.phase is not Phase.IDLE or state.mentions:
         return
     step = [state.calls[id] for id in state.step]
-    news = [call for call in state.calls.values() if call not in step and _is_news(state, call)]
+    news = [c for c in state.calls.values() if c.id not in state.step and _is_news(state, c)]
     complete = bool(step) and all(call.report for call in step)
     if not (complete or state.heard or news) or any(map(_ends_soon, step)):
         return
@@ -78,7 +80,7 @@ def replied(change: Change, reply: Replied) -> None:
         change.messages.append({"role": "assistant", "content": reply.content})
     text = "\n\n".join(block["text"] for block in reply.content if block["type"] == "text")
     if reply.stop == "calls":
-        _propose(change, [b for b in reply.content if b["type"] == "tool_use"], reply.garbled)
+        _propose(change, [b for b in reply.content if b["type"] == "tool_use"], reply.unfit)
     elif text and reply.stop != "paused":
         change.shows.append(Answer(state.place, text))
         change.remember(briefing.own_answer(clip(text, 4_000)))
@@ -160,7 +162,7 @@ def _tell(change: Change, news: list[Call]) -> None:
     state.step, state.notes, state.heard = [], [], []
 
 
-def _propose(change: Change, uses: list[Json], garbled: frozenset[str]) -> None:
+def _propose(change: Change, uses: list[Json], unfit: dict[str, str]) -> None:
     state, run = change.state, change.state.run
     calls = [
         Call(
@@ -168,7 +170,7 @@ def _propose(change: Change, uses: list[Json], garbled: frozenset[str]) -> None:
             use_id=use["id"],
             step=state.serial,
             tool=use["name"],
-            arguments=use["input"],
+            arguments={} if use["id"] in unfit else use["input"],
             requesters=run.requesters,
         )
         for index, use in enumerate(uses)
@@ -177,8 +179,8 @@ def _propose(change: Change, uses: list[Json], garbled: frozenset[str]) -> None:
     state.step = [call.id for call in calls]
     streaks = guards.count_repeats(run, calls)
     for call, streak in zip(calls, streaks, strict=True):
-        if call.use_id in garbled:
-            end(change, call, Status.INVALID, briefing.GARBLED)
+        if call.use_id in unfit:
+            end(change, call, Status.INVALID, unfit[call.use_id])
         elif streak >= guards.WARN_AT:
             end(change, call, Status.WITHDRAWN, briefing.REPEATED)
         elif max(streaks) >= guards.STOP_AT:
@@ -188,7 +190,7 @@ def _propose(change: Change, uses: list[Json], garbled: frozenset[str]) -> None:
 def _ends_soon(call: Call) -> bool:
     """Whether its status is about to change, so that it is worth a moment's wait."""
     if call.status is Status.RUNNING:
-        return call.profile is not None and call.profile.kind == "data"
+        return call.traits is not None and call.traits.kind == "data"
     return call.status in (Status.CHECKING, Status.CLEARED)
 
 

@@ -58,12 +58,13 @@ def _choose(change: Change, event: Clicked, call: Call) -> Refusal:
     user = event.click.user
     if user not in ruling.approvers and user not in call.requesters:
         return "not_approver" if ruling.certain else "unsure"
-    if event.click.choice != "decline" and ruling.certain:
-        if not checks.apply_ruling(change, call, ruling):
-            return "now_denied"
+    # A failed look-up must not strike out earlier votes: the check before running sees to those.
+    current = ruling.certain and event.click.choice != "decline"
+    if current and not checks.apply_ruling(change, call, ruling):
+        return "now_denied"
     refusal = _CHOICES[event.click.choice](change, event, call, ruling)
     if call.status is Status.WAITING and call.approved:
-        call.decided_at = change.now
+        call.approved_at = change.now
         call.move(Status.CHECKING)
     return refusal
 

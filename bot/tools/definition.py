@@ -2,7 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar
 
@@ -43,10 +45,13 @@ class Info:
 class FunctionTool(Generic[P, R]):
     """A function marked with `@tool`. Calling it calls the function, with no gate in between."""
 
-    def __init__(self, function: Callable[P, R], kind: "Kind", timeout: float) -> None:
+    def __init__(
+        self, function: Callable[P, R], kind: "Kind", timeout: float, title: str | None
+    ) -> None:
         self.function = function
         self.kind = kind
         self.timeout = timeout
+        self.title = title
         self.name = function.__name__
         self.preview_hook: Callable[..., Any] | None = None
         self.verify_hook: Callable[..., Any] | None = None
@@ -60,6 +65,7 @@ class FunctionTool(Generic[P, R]):
                 f"The tool {self.name} has no description. "
                 "Add a docstring that tells Claude what it does and when to use it."
             )
+        _collected.get([]).append(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -75,16 +81,30 @@ class FunctionTool(Generic[P, R]):
         return hook
 
 
+_collected: ContextVar[list[FunctionTool[..., Any]]] = ContextVar("collected")
+
+
+@contextmanager
+def collecting() -> Iterator[list[FunctionTool[..., Any]]]:
+    """Gather every tool that is defined inside the block."""
+    token = _collected.set([])
+    try:
+        yield _collected.get()
+    finally:
+        _collected.reset(token)
+
+
 def tool(
-    *, kind: Literal["data", "action"], timeout: float | None = None
+    *, kind: Literal["data", "action"], timeout: float | None = None, title: str | None = None
 ) -> Callable[[Callable[P, R]], FunctionTool[P, R]]:
     """Offer a sync or async function to Claude, described by its docstring and signature.
 
     A `data` tool only reads: it runs unasked, for up to 5 seconds unless `timeout` says
-    otherwise. An `action` changes something: it asks first, and has 30 seconds.
+    otherwise. An `action` changes something: it asks first, and has 30 seconds. `title`
+    heads its card, with arguments filled in: `"Refund ${amount} on order {order_id}"`.
     """
     if kind not in DEFAULT_TIMEOUTS:
         raise SetupError(f'{kind!r} is not a kind of tool. Use kind="data" or kind="action".')
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise SetupError(f"{timeout!r} is not a timeout. Give a number of seconds above zero.")
-    return lambda function: FunctionTool(function, kind, timeout or DEFAULT_TIMEOUTS[kind])
+    return lambda function: FunctionTool(function, kind, timeout or DEFAULT_TIMEOUTS[kind], title)

@@ -1,0 +1,194 @@
+"""Asking Claude for one turn. The SDK's errors and stop reasons end here."""
+
+import asyncio
+import json
+import random
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import anthropic
+import structlog
+from anthropic.types import Message
+
+from bot.core.base import Json, Record, fingerprint
+from bot.core.briefing import GARBLED
+from bot.core.events import NoReply, Replied
+
+log = structlog.get_logger()
+
+ATTEMPTS = 5
+LONGEST_WAIT = 30.0
+"""Seconds between attempts. If the API asks for longer, the thread is told instead."""
+MAX_TOKENS = (16_000, 64_000)
+"""For a turn, and for one more try if that cut off a call."""
+_DEADLINE = 900.0
+
+_PASSING = {"overloaded_error", "rate_limit_error", "api_error", "timeout_error"}
+_MISCONFIGURED = {
+    "authentication_error",
+    "permission_error",
+    "billing_error",
+    "not_found_error",
+}
+
+
+class Pin(Record):
+    """What precedes the messages. Thinking is bound to it, so a transcript must keep its own."""
+
+    model: str
+    system: str
+    tools: list[Json]
+
+    @cached_property
+    def id(self) -> str:
+        return fingerprint(self.model_dump_json())
+
+
+@dataclass(frozen=True)
+class _Again:
+    """This attempt gave nothing usable, but another might."""
+
+    wait: float | None = None
+    needs_room: bool = False
+
+
+class Claude:
+    def __init__(self, api_key: str, base_url: str | None) -> None:
+        # The SDK's own retries miss mid-stream faults, and obey `retry-after` without limit.
+        self._client = anthropic.AsyncAnthropic(
+            api_key=api_key, base_url=base_url, max_retries=0, open_telemetry=False
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def turn(self, pin: Pin, messages: list[Json]) -> Replied | NoReply:
+        limits = list(MAX_TOKENS)
+        for attempt in range(1, ATTEMPTS + 1):
+            result = await self._attempt(pin, messages, limits[0], attempt)
+            if not isinstance(result, _Again):
+                return result
+            if result.needs_room:
+                if not (limits := limits[1:]):
+                    return NoReply("too_long")
+                continue
+            wait = result.wait or random.uniform(0.25, 0.5) * 2 ** (attempt - 1)
+            if wait > LONGEST_WAIT or attempt == ATTEMPTS:
+                break
+            await asyncio.sleep(wait)
+        return NoReply("unavailable")
+
+    async def _attempt(
+        self, pin: Pin, messages: list[Json], max_tokens: int, attempt: int
+    ) -> Replied | NoReply | _Again:
+        began = time.monotonic()
+        fields: dict[str, Any] = {"model": pin.model, "attempt": attempt}
+        try:
+            async with asyncio.timeout(_DEADLINE):
+                message, inputs = await self._stream(pin, messages, max_tokens)
+        except anthropic.APIStatusError as error:
+            fields |= {"outcome": error.type or error.status_code, "request_id": error.request_id}
+            result: Replied | NoReply | _Again = _classify(error)
+        except (anthropic.APIError, TimeoutError, *_BROKEN_STREAM) as error:
+            fields["outcome"] = type(error).__name__
+            result = _Again()
+        else:
+            usage = message.usage
+            fields |= {
+                "outcome": message.stop_reason or "stream_ended_early",
+                "message_id": message.id,
+                "input_tokens": usage.input_tokens,
+                "output_tokens": usage.output_tokens,
+                "cache_read_tokens": usage.cache_read_input_tokens or 0,
+                "cache_write_tokens": usage.cache_creation_input_tokens or 0,
+            }
+            tokens = sum(count for key, count in fields.items() if key.endswith("_tokens"))
+            result = _interpret(message, inputs, tokens)
+        level = log.info if isinstance(result, Replied) else log.warning
+        level("model.called", duration_ms=round((time.monotonic() - began) * 1000), **fields)
+        return result
+
+    async def _stream(
+        self, pin: Pin, messages: list[Json], max_tokens: int
+    ) -> tuple[Message, dict[int, str]]:
+        """The message, and each call's input as it was written, by block index."""
+        inputs: dict[int, str] = defaultdict(str)
+        async with self._client.messages.stream(
+            model=pin.model,
+            max_tokens=max_tokens,
+            system=[{"type": "text", "text": pin.system, "cache_control": {"type": "ephemeral"}}],
+            cache_control={"type": "ephemeral"},
+            messages=[],
+            # These are already in request form. As arguments, the SDK would walk them every time.
+            extra_body={"messages": messages, "tools": pin.tools},
+        ) as stream:
+            async for event in stream:
+                if event.type == "content_block_delta" and event.delta.type == "input_json_delta":
+                    inputs[event.index] += event.delta.partial_json
+            return await stream.get_final_message(), inputs
+
+
+# What the SDK raises for a stream that is malformed, empty or out of order.
+_BROKEN_STREAM = (ValueError, AssertionError, RuntimeError, IndexError)
+
+
+def _classify(error: anthropic.APIStatusError) -> NoReply | _Again:
+    """By type where there is one, since an error in mid-stream has status 200."""
+    status = error.status_code
+    if error.type in _MISCONFIGURED or status in (401, 402, 403, 404):
+        return NoReply("misconfigured")
+    if error.error_code == "enforced_spend_limit_reached":
+        return NoReply("misconfigured")
+    if error.type in _PASSING or status in (408, 409, 429) or status >= 500:
+        asked = error.response.headers.get("retry-after", "")
+        return _Again(float(asked) if asked.replace(".", "", 1).isdecimal() else None)
+    return NoReply("rejected")
+
+
+def _interpret(message: Message, inputs: dict[int, str], tokens: int) -> Replied | NoReply | _Again:
+    blocks: list[Json] = [b.to_dict(mode="json", exclude_none=True) for b in message.content]
+    calls = {index: block for index, block in enumerate(blocks) if block["type"] == "tool_use"}
+    stop: Literal["answer", "cut_off", "paused"]
+    match str(message.stop_reason):
+        case "tool_use" if calls:
+            garbled = [b["id"] for i, b in calls.items() if not _read_input(b, inputs.get(i))]
+            return Replied(_sendable(blocks), "calls", tokens, dict.fromkeys(garbled, GARBLED))
+        case "end_turn" | "stop_sequence" | "tool_use":
+            stop = "answer"
+        case "max_tokens" if not calls and any(block.get("text") for block in blocks):
+            stop = "cut_off"
+        case "max_tokens":
+            return _Again(needs_room=True)
+        case "pause_turn" | "compaction":
+            stop = "paused"
+        case "None" | "schema_enforcement_failed":
+            return _Again()
+        case "model_context_window_exceeded":
+            return NoReply("rejected")
+        case "refusal":
+            return NoReply("refused")
+        case _:
+            return NoReply("stopped")
+    return Replied(_sendable([b for b in blocks if b["type"] != "tool_use"]), stop, tokens)
+
+
+def _read_input(block: Json, written: str | None) -> bool:
+    """Parse strictly: the SDK reads half an object as if it were whole."""
+    try:
+        value = json.loads(written) if written else block["input"]
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        value = None
+    block["input"] = value if isinstance(value, dict) else {}
+    return isinstance(value, dict)
+
+
+def _sendable(blocks: list[Json]) -> list[Json]:
+    """Without what the API sends but will not take back: blank text, and thinking at the end."""
+    kept = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+    while kept and kept[-1]["type"] in ("thinking", "redacted_thinking"):
+        kept.pop()
+    return kept

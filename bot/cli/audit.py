@@ -1,0 +1,186 @@
+"""`sayso audit verify` and `sayso audit list`."""
+
+import csv
+import json
+import re
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import aiohttp
+import typer
+
+from bot.cli.visiting import visit
+from bot.config.environment import Environment
+from bot.config.project import load_project, suggest
+from bot.config.values import USER_ID, seconds
+from bot.core.base import Json, clip
+from bot.core.calls import MOVES, Status
+from bot.core.change import AuditEntry
+from bot.core.errors import SetupError
+from bot.slack.api import SlackApi, SlackError
+from bot.slack.blocks import visible
+from bot.slack.checkpoints import read_checkpoints
+from bot.store import verification
+from bot.store.audit import AuditLog, Link
+from bot.store.opening import audit_key
+
+_COLUMNS = ["number", *AuditEntry.model_fields]
+_TABLE = {"number": 6, "at": 20, "event": 17, "call": 16, "tool": 18, "user": 12, "outcome": 9}
+_OUTCOMES = [str(status) for status in Status if status not in MOVES]
+
+
+async def verify(config: Path, given: list[str], as_json: bool) -> bool:
+    """Returns whether the log is sound."""
+    project = load_project(config)
+    async with visit(project) as (database, environment):
+        log = AuditLog(database, audit_key(environment))
+        if not log.keyed:
+            raise SetupError(
+                "SAYSO_AUDIT_KEY is not set. Verifying needs the key that the bot has."
+            )
+        checkpoints = [_checkpoint(text) for text in given]
+        if (channel := project.settings.audit.channel) and not given:
+            checkpoints = await _posted_checkpoints(environment, channel)
+        report = await verification.verify(log, checkpoints)
+        unsealed = len(await log.unsealed())
+    if as_json:
+        typer.echo(json.dumps({"ok": not report.problem, **asdict(report), "unsealed": unsealed}))
+    else:
+        typer.echo(f"FAILED: {report.problem}" if report.problem else _summary(report, unsealed))
+    return not report.problem
+
+
+@dataclass(frozen=True)
+class Filter:
+    since: float
+    until: float
+    person: str | None
+    tool: str | None
+    outcome: str | None
+
+    @classmethod
+    def parse(
+        cls,
+        since: str | None,
+        until: str | None,
+        person: str | None,
+        tool: str | None,
+        outcome: str | None,
+    ) -> "Filter":
+        if outcome and outcome not in _OUTCOMES:
+            raise SetupError(f"--outcome: {outcome} is not one. {suggest(outcome, _OUTCOMES)}")
+        if person and not USER_ID.fullmatch(person):
+            raise SetupError(f"--person: {person} is not a member id, such as U012AB3CD.")
+        start = _moment("--since", since, 0) if since else 0
+        end = _moment("--until", until, 86_400) if until else float("inf")
+        return cls(start, end, person, tool, outcome)
+
+    def admits(self, entry: Json) -> bool:
+        people = [entry.get("user"), *entry.get("requesters", []), *entry.get("approved_by", [])]
+        return (
+            self.since <= entry.get("at", self.since) < self.until
+            and self.person in (None, *people)
+            and self.outcome in (None, entry.get("outcome"))
+            and (self.tool is None or fnmatchcase(entry.get("tool", ""), self.tool))
+        )
+
+
+async def list_entries(config: Path, wanted: Filter, format: str) -> None:
+    async with visit(load_project(config)) as (database, _):
+        write = {"table": _table, "jsonl": _json_lines, "csv": _csv}[format]()
+        async for entry in _entries(AuditLog(database, None)):
+            if wanted.admits(entry):
+                at = datetime.fromtimestamp(entry.get("at", 0), UTC)
+                write(entry | {"at": at.strftime("%Y-%m-%dT%H:%M:%SZ")})
+
+
+async def _entries(log: AuditLog) -> AsyncIterator[Json]:
+    async for number, text in log.entries():
+        try:
+            entry = AuditEntry.model_validate_json(text).model_dump(exclude_defaults=True)
+        except ValueError:
+            entry = {"event": "unreadable", "detail": text}
+        yield {"number": number, **entry}
+
+
+def _table() -> Callable[[Json], None]:
+    def write(entry: Json) -> None:
+        cells = [visible(_cell(entry.get(name))).ljust(width) for name, width in _TABLE.items()]
+        rest = _cell(entry.get("detail") or entry.get("arguments"))
+        typer.echo(" ".join([*cells, clip(visible(rest), 100)]).rstrip())
+
+    write({name: name for name in _COLUMNS})
+    return write
+
+
+def _json_lines() -> Callable[[Json], None]:
+    return lambda entry: typer.echo(json.dumps(entry, ensure_ascii=False))
+
+
+def _csv() -> Callable[[Json], None]:
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL)
+
+    def write(entry: Json) -> None:
+        cells = {name: _cell(entry.get(name)) for name in _COLUMNS}
+        # A spreadsheet would run one as a formula, and round an id that looks like a number.
+        risky = r"\s*[=+\-@＝＋－＠]|[\t\r\n]|(\d+e\d+|0\d+|\d{12,})$"
+        writer.writerow(f"'{c}" if re.match(risky, c) else c for c in cells.values())
+
+    writer.writerow(_COLUMNS)
+    return write
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return " ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+
+
+def _moment(option: str, text: str, into_day: int) -> float:
+    try:
+        at = datetime.fromisoformat(text)
+    except ValueError:
+        try:
+            return time.time() - seconds(text)
+        except ValueError:
+            examples = "2026-03-01, 2026-03-01T09:30+09:00 or 7d"
+            raise SetupError(f"{option}: {text} is not a time. Write it like {examples}.") from None
+    whole_day = len(text) <= len("2026-03-01")
+    return at.replace(tzinfo=at.tzinfo or UTC).timestamp() + (into_day if whole_day else 0)
+
+
+def _checkpoint(text: str) -> Link:
+    if found := re.search(r"\d+:[0-9a-f]{64}", text):
+        return Link.parse(found[0])
+    raise SetupError("--checkpoint: copy it whole from the bot's post, like 120:9f86d0…")
+
+
+async def _posted_checkpoints(environment: Environment, channel: str) -> list[Link]:
+    (token,) = environment.require("SLACK_BOT_TOKEN")
+    async with aiohttp.ClientSession() as http:
+        api = SlackApi(token, environment.slack_api_url, http)
+        try:
+            return await read_checkpoints(api, await api.identify(), channel)
+        except SlackError as error:
+            raise SetupError(
+                f"The checkpoints in {channel} cannot be read ({error.code}). Invite the bot to "
+                "that channel, or give one with --checkpoint."
+            ) from None
+
+
+def _summary(report: verification.Report, unsealed: int) -> str:
+    lines = [f"OK: {report.entries} entries verified, from number {report.first}."]
+    if report.checkpoints:
+        lines.append(f"Checkpoints that match: {report.checkpoints}.")
+    else:
+        lines.append("No checkpoint was checked, so a cut tail could be missed. Set audit.channel.")
+    if report.unsigned:
+        lines.append(f"The first {report.unsigned} were written with no key, and prove nothing.")
+    if unsealed:
+        lines.append(f"{unsealed} newer entries are not sealed yet.")
+    return "\n".join(lines)

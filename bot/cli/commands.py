@@ -1,0 +1,116 @@
+"""Every command and its options. The work is done elsewhere."""
+
+import asyncio
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from bot.cli.options import DEFAULT_CONFIG, AsJson, Config, group
+
+app = group("A Slack bot that does nothing risky without a teammate's say-so.")
+policy = group("Try the approval rules.")
+audit = group("Read and check the audit log.")
+app.add_typer(policy, name="policy")
+app.add_typer(audit, name="audit")
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The page's port. 0 picks a free one.")]
+OneTool = Annotated[str | None, typer.Argument(help="One action. Leave it out for all of them.")]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+@app.command()
+def run(config: Config = DEFAULT_CONFIG) -> None:
+    """Start the bot."""
+    from bot import app
+    from bot.config.project import load_project
+
+    asyncio.run(app.run(load_project(config)))
+
+
+@app.command()
+def demo(port: Port = 0) -> None:
+    """Try the bot in your browser, with a sample shop and no Slack workspace."""
+    from bot.playground.demo import serve
+
+    asyncio.run(serve(port))
+
+
+@app.command()
+def pause(tool: OneTool = None, config: Config = DEFAULT_CONFIG) -> None:
+    """Stop actions at once, on every replica. Data tools keep working."""
+    from bot.cli import switch
+
+    asyncio.run(switch.flip(config, tool, pause=True))
+
+
+@app.command()
+def resume(tool: OneTool = None, config: Config = DEFAULT_CONFIG) -> None:
+    """Let paused actions run again."""
+    from bot.cli import switch
+
+    asyncio.run(switch.flip(config, tool, pause=False))
+
+
+@policy.command("explain")
+def policy_explain(
+    tool: Annotated[str, typer.Argument(help="The tool's name.")],
+    args_json: Annotated[str, typer.Argument(help="Its arguments, as a JSON object.")] = "{}",
+    facts: Annotated[
+        str | None, typer.Option(help="Facts as a JSON object, in place of the tool's preview.")
+    ] = None,
+    requester: Annotated[list[str] | None, typer.Option(help="A requester's member id.")] = None,
+    channel: Annotated[str, typer.Option(help="The channel's id.")] = "",
+    as_json: AsJson = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Print the verdict on a call, and the rule behind it."""
+    from bot.cli import policy
+
+    asyncio.run(policy.explain(config, tool, args_json, facts, requester or [], channel, as_json))
+
+
+@policy.command("test")
+def policy_test(as_json: AsJson = False, config: Config = DEFAULT_CONFIG) -> None:
+    """Check the cases under approvals.tests. Exits with 1 if any fails."""
+    from bot.cli import policy
+
+    raise typer.Exit(0 if asyncio.run(policy.test(config, as_json)) else 1)
+
+
+@audit.command("verify")
+def audit_verify(
+    checkpoint: Annotated[
+        list[str] | None,
+        typer.Option(help="A checkpoint as the bot posted it, in place of reading audit.channel."),
+    ] = None,
+    as_json: AsJson = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Look for entries that were edited, removed or reordered. Exits with 1 if there are any."""
+    from bot.cli import audit
+
+    raise typer.Exit(0 if asyncio.run(audit.verify(config, checkpoint or [], as_json)) else 1)
+
+
+@audit.command("list")
+def audit_list(
+    since: Annotated[str | None, typer.Option(help="A date or time, or how long ago: 7d.")] = None,
+    until: Annotated[str | None, typer.Option(help="The same. A date includes its day.")] = None,
+    person: Annotated[str | None, typer.Option(help="A member id, in any role.")] = None,
+    tool: Annotated[str | None, typer.Option(help="A tool's name, or a glob.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="Such as done or declined.")] = None,
+    format: Annotated[Format, typer.Option(help="How to print them.")] = Format.TABLE,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Print entries, oldest first. Times are in UTC."""
+    from bot.cli import audit
+
+    wanted = audit.Filter.parse(since, until, person, tool, outcome)
+    asyncio.run(audit.list_entries(config, wanted, Format.JSONL if as_json else format))

@@ -1,0 +1,151 @@
+"""`sayso policy explain` and `sayso policy test`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import typer
+
+from bot.config.approvals import Example
+from bot.config.environment import Environment
+from bot.config.project import Project, load_project, suggest
+from bot.config.values import spell
+from bot.core.base import Json
+from bot.core.errors import SetupError, ToolError
+from bot.core.terms import Verdict
+from bot.policy.rules import Policy, Question
+from bot.telemetry import logs
+from bot.tools import running
+from bot.tools.base import Arguments, InvalidInput, Tool
+from bot.tools.definition import ToolContext
+from bot.worker.toolbox import open_tools
+
+
+async def explain(
+    config: Path,
+    name: str,
+    args_json: str,
+    facts_json: str | None,
+    requesters: list[str],
+    channel: str,
+    as_json: bool,
+) -> None:
+    project, environment, tools, _ = await _load(config)
+    tool, arguments = _parse(tools, name, _object(args_json, "ARGS_JSON"))
+    policy = Policy(project.settings.approvals)
+    facts = _object(facts_json or "{}", "--facts")
+    if facts_json is None and policy.reads_facts(name):
+        context = ToolContext(idempotency_key="", requesters=tuple(requesters), channel=channel)
+        try:
+            read = await running.preview(tool, arguments, context, environment.secrets)
+        except ToolError as error:
+            raise SetupError(f"{error} To judge without the preview, give --facts.") from None
+        facts = {fact.name: fact.value for fact in read}
+    question = Question(running.for_rules(arguments.typed), facts, requesters, channel)
+    verdict = policy.judge(name, tool.kind, question)
+    if as_json:
+        typer.echo(json.dumps(verdict.model_dump(exclude={"charges"}) | {"facts": facts}))
+    else:
+        typer.echo("\n".join(_account(project, policy, tool, verdict, facts)))
+
+
+async def test(config: Path, as_json: bool) -> bool:
+    """Returns whether every case passed, with nothing to warn of."""
+    project, _, tools, warnings = await _load(config)
+    approvals = project.settings.approvals
+    if not approvals.tests:
+        example = "tests: [{tool: refund_order, args: {amount: 600}, expect: ask}]"
+        raise project.error(("approvals",), f"There are no cases to test. Add some: {example}")
+    failures = [
+        project.describe(("approvals", "tests", index), f"{case.name or case.tool}: {problem}")
+        for index, case in enumerate(approvals.tests)
+        if (problem := _try(Policy(approvals), tools, case))
+    ]
+    passed = len(approvals.tests) - len(failures)
+    if as_json:
+        typer.echo(json.dumps({"passed": passed, "failures": failures, "warnings": warnings}))
+    else:
+        typer.echo("\n".join([*failures, f"{passed} passed, {len(failures)} failed"]))
+    return not (failures or warnings)
+
+
+async def _load(config: Path) -> tuple[Project, Environment, dict[str, Tool], list[str]]:
+    project = load_project(config)
+    environment = Environment.load(project.folder)
+    logs.configure(environment.secrets, quiet=True)
+    async with open_tools(project, environment) as (tools, warnings):
+        pass
+    for warning in warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    return project, environment, {n: tool for n, tool in tools.items() if tool.governed}, warnings
+
+
+def _object(text: str, what: str) -> Json:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise SetupError(f"{what} must be a JSON object in quotes, like '{{\"amount\": 40}}'.")
+    return value
+
+
+def _parse(tools: Mapping[str, Tool], name: str, arguments: Json) -> tuple[Tool, Arguments]:
+    if name not in tools:
+        raise SetupError(f"There is no tool called {name}. {suggest(name, tools)}")
+    try:
+        return tools[name], tools[name].parse(json.loads(json.dumps(arguments, default=str)))
+    except InvalidInput as error:
+        raise SetupError(f"These arguments do not fit {name}. {error}") from None
+
+
+def _try(policy: Policy, tools: Mapping[str, Tool], case: Example) -> str | None:
+    """What is wrong with the verdict on a case, if anything."""
+    try:
+        tool, arguments = _parse(tools, case.tool, case.args)
+    except SetupError as error:
+        return str(error)
+    args, facts = running.for_rules(arguments.typed), running.for_rules(case.facts)
+    verdict = policy.judge(
+        tool.name, tool.kind, Question(args, facts, case.requesters, case.channel)
+    )
+    decider = verdict.rule or "no rule"
+    if verdict.then != case.expect:
+        cause = f", which failed: {verdict.error}" if verdict.error else ""
+        return f"expected {case.expect}, but got {verdict.then} from {decider}{cause}"
+    if case.rule and verdict.rule not in (f'rule "{case.rule}"', f"rule {case.rule}"):
+        return f"expected rule {case.rule} to decide, but {decider} did"
+    if case.votes and case.votes != verdict.terms.votes:
+        return f"expected {case.votes} votes, but {decider} needs {verdict.terms.votes}"
+    if case.approvers is not None and set(case.approvers) != set(verdict.terms.approvers):
+        return f"expected approvers {case.approvers}, but {decider} has {verdict.terms.approvers}"
+    return None
+
+
+def _account(
+    project: Project, policy: Policy, tool: Tool, verdict: Verdict, facts: Json
+) -> list[str]:
+    found = [
+        (i, rule) for i, (label, rule) in enumerate(policy.labelled()) if label == verdict.rule
+    ]
+    lines = [f"{verdict.then}: no rule matches, and {tool.name} is of kind {tool.kind}"]
+    for index, rule in found[:1]:
+        lines = [
+            f"{verdict.then}: {verdict.rule} at {project.place(('approvals', 'rules', index))}"
+        ]
+        lines += [f"  when: {rule.when}"] if rule.when else []
+        lines += [f"  the rule failed, which denies: {verdict.error}"] if verdict.error else []
+        for cap in rule.caps if verdict.then == "allow" else ():
+            what, per = cap.total or "calls", f" per {cap.per}" if cap.per else ""
+            lines.append(f"  asks past a cap: {cap.max} of {what}{per} within {spell(cap.within)}")
+    if facts:
+        lines.append(f"  facts: {json.dumps(facts, ensure_ascii=False)}")
+    if verdict.then == "ask" or verdict.charges:
+        terms = verdict.terms
+        lines += [
+            f"  approvers: {', '.join(terms.approvers)}",
+            f"  votes: {terms.votes}",
+            f"  self_approval: {str(terms.self_approval).lower()}",
+            f"  expires: {spell(terms.expires)}",
+        ]
+    return lines

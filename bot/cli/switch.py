@@ -1,0 +1,33 @@
+"""`sayso pause` and `sayso resume`."""
+
+import getpass
+from pathlib import Path
+
+import typer
+
+from bot.cli.visiting import visit
+from bot.config.project import load_project, suggest
+from bot.core.conversation import EVERY_TOOL
+from bot.core.errors import SetupError
+from bot.store import switch
+from bot.tools.loading import load_tools
+
+
+async def flip(config: Path, tool: str | None, *, pause: bool) -> None:
+    project = load_project(config)
+    async with visit(project) as (database, environment):
+        # Pausing everything is the emergency stop, so it must not depend on the tools loading.
+        if tool and tool not in await switch.paused(database):
+            actions = [one.name for one in load_tools(project, environment) if one.kind == "action"]
+            if tool not in actions:
+                raise SetupError(f"There is no action called {tool}. {suggest(tool, actions)}")
+        paused = await (switch.pause if pause else switch.resume)(database, tool, _operator())
+    names = "all actions" if EVERY_TOOL in paused else ", ".join(paused)
+    typer.echo(f"Paused: {names}." if paused else "Nothing is paused.")
+
+
+def _operator() -> str:
+    try:
+        return f"{getpass.getuser()} (command line)"
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "the command line"

@@ -1,0 +1,68 @@
+"""The `approvals` section: who may allow what."""
+
+from decimal import Decimal
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from bot.config.values import ChannelId, Duration, Many, Section, Who
+
+
+class Escalation(Section):
+    after: Duration
+    to: Who
+
+
+class ApprovalTerms(Section):
+    """The settings that a rule may replace."""
+
+    approvers: Who = Field(default_factory=list)
+    votes: PositiveInt = 1
+    self_approval: bool = False
+    expires: Duration = 86_400
+    break_glass: bool = False
+    remind_after: Duration | None = None
+    escalate: Escalation | None = None
+    channel: ChannelId | None = None
+    post_in: Literal["thread", "channel"] = "thread"
+
+
+class Cap(Section):
+    max: Decimal = Field(gt=0)
+    within: Duration
+    total: str | None = None
+    per: str | None = None
+
+
+class Rule(ApprovalTerms):
+    name: str | None = None
+    tool: Many[str] = Field(min_length=1)
+    when: str | None = None
+    then: Literal["allow", "ask", "deny"]
+    caps: Many[Cap] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _caps_need_allow(self) -> Self:
+        if self.caps and self.then != "allow":
+            raise ValueError("caps limit what runs unasked, so they need `then: allow`")
+        return self
+
+
+class Example(Section):
+    """A case for `sayso policy test`."""
+
+    name: str | None = None
+    tool: str
+    args: dict[str, Any] = Field(default_factory=dict)
+    facts: dict[str, Any] = Field(default_factory=dict)
+    requesters: Many[str] = Field(default_factory=list)
+    channel: str = ""
+    expect: Literal["allow", "ask", "deny"]
+    rule: str | None = None
+    votes: PositiveInt | None = None
+    approvers: Who | None = None
+
+
+class Approvals(ApprovalTerms):
+    rules: list[Rule] = Field(default_factory=list)
+    tests: list[Example] = Field(default_factory=list)

@@ -1,0 +1,5 @@
+from bot.config.values import Section
+
+
+class CommandSettings(Section):
+    pass

@@ -1,0 +1,115 @@
+"""The environment, and the secrets in it."""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+from dotenv import load_dotenv
+
+from bot.config.project import read_text
+from bot.core.errors import SetupError
+
+REFERENCE = re.compile(r"\$\{(\w+)\}")
+"""How `sayso.yaml` refers to a variable."""
+
+_WHERE = {
+    "SLACK_BOT_TOKEN": "the Bot User OAuth Token (xoxb-…), under OAuth & Permissions in your app",
+    "SLACK_APP_TOKEN": "an App-Level Token (xapp-…), under Basic Information in your app",
+    "ANTHROPIC_API_KEY": "an API key from the Claude Console",
+}
+_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|PASS|KEY|APIKEY)(?:_|$)")
+_NOT_SECRET_NAME = re.compile(r"_(?:FILE|PATH|DIR|URL|ID|NAME)$")
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^@\s]+)@")
+_SHORTEST_SECRET = 8
+"""Shorter values turn up in ordinary text by chance."""
+
+
+class Secrets:
+    """Values that must not reach Claude, Slack or the logs."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._values: set[str] = set()
+        self.add(*_secret_values(variables))
+
+    def add(self, *values: str) -> None:
+        self._values |= {value for value in values if len(value) >= _SHORTEST_SECRET}
+        longest_first = sorted(self._values, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or r"(?!)")
+
+    def scrub(self, text: str) -> str:
+        return self._pattern.sub("[secret]", text)
+
+    def found_in(self, value: object) -> bool:
+        """Whether any text anywhere in a JSON value holds a secret."""
+        if isinstance(value, dict):
+            return any(map(self.found_in, [*value, *value.values()]))
+        if isinstance(value, list):
+            return any(map(self.found_in, value))
+        return self._pattern.search(str(value)) is not None
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    variables: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Environment":
+        """Add the folder's `.env` to the process's variables, where tools will see it too."""
+        if (file := folder / ".env").is_file():
+            load_dotenv(stream=io.StringIO(read_text(file), newline=None), interpolate=False)
+        return cls(folder, dict(os.environ))
+
+    def get(self, name: str) -> str | None:
+        return self.variables.get(name, "").strip() or None
+
+    def require(self, *names: str) -> list[str]:
+        """Raises one `SetupError` for all that are missing."""
+        if missing := [name for name in names if not self.get(name)]:
+            lines = [f"{name} is not set. It is {_WHERE[name]}." for name in missing]
+            raise SetupError("\n".join([*lines, self._where_to_set]))
+        return [self.variables[name].strip() for name in names]
+
+    @property
+    def slack_api_url(self) -> str:
+        return (self.get("SLACK_API_URL") or "https://slack.com/api").rstrip("/") + "/"
+
+    @property
+    def data_dir(self) -> Path:
+        return self.folder / Path(self.get("SAYSO_DATA_DIR") or ".sayso").expanduser()
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(self.variables)
+
+    def expand(self, text: str, *, secret: bool = False) -> str:
+        """Fill in each `${NAME}`. With `secret`, those values are secrets whatever their names.
+
+        Raises `ValueError`, in words for the operator, for a variable that is not set.
+        """
+
+        def fill(reference: re.Match[str]) -> str:
+            if (value := self.get(reference[1])) is None:
+                raise ValueError(f"{reference[1]} is not set. {self._where_to_set}")
+            if secret:
+                self.secrets.add(value)
+            return value
+
+        return REFERENCE.sub(fill, text)
+
+    @property
+    def _where_to_set(self) -> str:
+        return f"Set it in the environment, or in {self.folder / '.env'}."
+
+
+def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
+    for name, value in variables.items():
+        if _SECRET_NAME.search(name.upper()) and not _NOT_SECRET_NAME.search(name.upper()):
+            yield value.strip()
+        for password in _URL_PASSWORD.findall(value):
+            yield from (password, unquote(password))

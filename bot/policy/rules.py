@@ -1,0 +1,113 @@
+"""The first rule that matches a call decides. A rule that cannot be evaluated denies it."""
+
+import math
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+from bot.config.approvals import Approvals, ApprovalTerms, Cap, Rule
+from bot.core.base import Json, clip, fingerprint
+from bot.core.calls import Kind
+from bot.core.terms import Charge, Terms, Verdict
+
+_MILLIONTHS = 1_000_000
+"""Counters hold whole numbers, so that totals add up exactly."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What an expression can see."""
+
+    args: Json
+    facts: Json
+    requesters: list[str]
+    channel: str
+
+
+class Policy:
+    def __init__(self, approvals: Approvals) -> None:
+        self.approvals = approvals
+
+    def judge(self, tool: str, kind: Kind, question: Question) -> Verdict:
+        for label, rule in self.rules_for(tool):
+            try:
+                variables = asdict(question)
+                if rule.when is None or _condition(rule.when, variables):
+                    charges = [_charge(rule, cap, variables) for cap in rule.caps]
+                    return Verdict(
+                        then=rule.then, rule=label, terms=self.terms(rule), charges=charges
+                    )
+            except Exception as error:
+                cause = f"no such value: {error}" if isinstance(error, KeyError) else str(error)
+                return Verdict(then="deny", rule=label, error=clip(cause.split("\n")[0], 200))
+        return Verdict(then="ask" if kind == "action" else "allow", terms=self.terms(None))
+
+    def labelled(self) -> list[tuple[str, Rule]]:
+        return [
+            (f'rule "{rule.name}"' if rule.name else f"rule {number}", rule)
+            for number, rule in enumerate(self.approvals.rules, start=1)
+        ]
+
+    def rules_for(self, tool: str) -> list[tuple[str, Rule]]:
+        """The rules that can decide a call of this tool: none after one that always matches."""
+        found = []
+        for label, rule in self.labelled():
+            if any(fnmatchcase(tool, pattern) for pattern in rule.tool):
+                found.append((label, rule))
+                if rule.when is None:
+                    break
+        return found
+
+    def reads_facts(self, tool: str) -> bool:
+        rules = [rule for _, rule in self.rules_for(tool)]
+        texts = [rule.when for rule in rules]
+        texts += [text for rule in rules for cap in rule.caps for text in (cap.total, cap.per)]
+        return any("facts" in compiled(text).variables() for text in texts if text)
+
+    def terms(self, rule: Rule | None) -> Terms:
+        """The general settings, but for those that the rule gives itself."""
+        given = rule.model_fields_set if rule else set()
+        values = {
+            name: getattr(rule if name in given else self.approvals, name)
+            for name in ApprovalTerms.model_fields
+        }
+        if "channel" in given and "post_in" not in given:
+            values["post_in"] = "channel"
+        if escalate := values.pop("escalate"):
+            values |= {"escalate_after": escalate.after, "escalate_to": escalate.to}
+        return Terms(**values)
+
+    def all_terms(self) -> list[Terms]:
+        return [self.terms(rule) for rule in [None, *self.approvals.rules]]
+
+
+@cache
+def compiled(expression: str) -> Any:
+    """Raises `ValueError` for an expression that is not CEL."""
+    import cel  # Slow to import, and only needed by projects that have conditions.
+
+    return cel.compile(expression)
+
+
+def _condition(expression: str, variables: Json) -> bool:
+    value = compiled(expression).execute(variables)
+    if not isinstance(value, bool):
+        raise TypeError(f"`when` gave {type(value).__name__}, not true or false")
+    return value
+
+
+def _charge(rule: Rule, cap: Cap, variables: Json) -> Charge:
+    amount = compiled(cap.total).execute(variables) if cap.total else 1
+    if isinstance(amount, bool) or not isinstance(amount, int | float):
+        raise TypeError(f"a cap's `total` gave {type(amount).__name__}, not a number")
+    key = compiled(cap.per).execute(variables) if cap.per else None
+    owner = rule.name or (rule.tool, rule.when)
+    return Charge(
+        # `max` is left out, so that changing it does not start the count afresh.
+        counter=f"cap:{fingerprint(owner, cap.total, cap.per, cap.within, key)}",
+        amount=max(math.ceil(Decimal(str(amount)) * _MILLIONTHS), 0),
+        limit=math.floor(cap.max * _MILLIONTHS),
+        window=cap.within,
+    )

@@ -1,0 +1,129 @@
+"""Slack's Web API, with every failure turned into one kind of error."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bot.core.base import Json
+from bot.core.errors import SetupError
+
+TIMEOUT = 8.0
+_PASSING = {
+    "fatal_error",
+    "internal_error",
+    "request_timeout",
+    "service_unavailable",
+    "team_added_to_org",
+    # Someone can put the token right, and the message is still wanted then.
+    "invalid_auth",
+    "token_expired",
+    "token_revoked",
+}
+
+
+class SlackError(Exception):
+    def __init__(self, code: str, *, passing: bool, retry_after: float | None = None) -> None:
+        super().__init__(code)
+        self.code = code
+        self.passing = passing
+        """Trying again may work. Unless it was rate limited, the call may also have had effect."""
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Identity:
+    user: str
+    bot: str
+    team: str
+    enterprise: str | None
+
+
+class SlackApi:
+    def __init__(self, token: str, url: str, session: aiohttp.ClientSession) -> None:
+        # The SDK would resend a post after a dropped connection, and so post it twice.
+        self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
+        self._barred_until: dict[tuple[str, object], float] = {}
+
+    async def identify(self) -> Identity:
+        """Raises `SetupError` if the token does not work."""
+        try:
+            reply = await self.read("auth.test")
+        except SlackError as error:
+            raise self.setup_error(
+                "SLACK_BOT_TOKEN", "Bot User OAuth Token (xoxb-…)", error
+            ) from None
+        if not reply.get("bot_id"):
+            raise SetupError("SLACK_BOT_TOKEN is not a bot's. Use the token that starts xoxb-.")
+        return Identity(
+            reply["user_id"], reply["bot_id"], reply["team_id"], reply.get("enterprise_id")
+        )
+
+    def setup_error(self, variable: str, what: str, error: SlackError) -> SetupError:
+        if error.code.startswith(("no_reply", "http_")):
+            return SetupError(
+                f"Slack at {self.client.base_url} did not answer ({error.code}). Check the "
+                "network, and SLACK_API_URL if you set it."
+            )
+        return SetupError(f"Slack refused {variable} ({error.code}). Copy your app's {what} again.")
+
+    async def write(self, method: str, **body: Any) -> Json:
+        """One attempt. Raises `SlackError`."""
+        return await self._call(method, json=_given(body))
+
+    async def read(self, method: str, *, patience: float = 2.0, **params: Any) -> Json:
+        """Retries a passing fault for up to `patience` seconds. Raises `SlackError`."""
+        deadline, wait = time.monotonic() + patience, 0.2
+        while True:
+            try:
+                return await self._call(method, params=_given(params))
+            except SlackError as error:
+                wait = error.retry_after or wait * 2
+                if not error.passing or time.monotonic() + wait > deadline:
+                    raise
+            await asyncio.sleep(wait)
+
+    async def pages(self, method: str, most: int, **params: Any) -> AsyncIterator[Json]:
+        cursor = None
+        for _ in range(most):
+            page = await self.read(method, cursor=cursor, limit=200, **params)
+            yield page
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return
+
+    async def _call(self, method: str, **request: Any) -> Json:
+        # Posts are limited channel by channel, and everything else method by method.
+        limit = method, request["json"]["channel"] if method == "chat.postMessage" else None
+        if (wait := self._barred_until.get(limit, 0) - time.monotonic()) > 0:
+            raise SlackError("ratelimited", passing=True, retry_after=wait)
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                return cast(Json, (await self.client.api_call(method, **request)).data)
+        except SlackApiError as refusal:
+            error = _translate(refusal.response)
+        except (aiohttp.ClientError, TimeoutError) as fault:
+            error = SlackError(f"no_reply: {type(fault).__name__}", passing=True)
+        if error.retry_after:
+            self._barred_until[limit] = time.monotonic() + error.retry_after
+        raise error
+
+
+def _given(values: Json) -> Json:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _translate(response: Any) -> SlackError:
+    status = getattr(response, "status_code", None) or response.status
+    data = getattr(response, "data", None)
+    code = data.get("error") if isinstance(data, dict) else None
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        asked = str(response.headers.get("Retry-After", ""))
+        wait = max(float(asked), 0.1) if asked.replace(".", "", 1).isdecimal() else 1.0
+        return SlackError("ratelimited", passing=True, retry_after=wait)
+    passing = code is None or code in _PASSING or status >= 500
+    return SlackError(code or f"http_{status}", passing=passing)

@@ -1,0 +1,64 @@
+"""Working out where a card should go, whom it names, and whether they can act on it."""
+
+from bot.core.base import Place
+from bot.core.terms import Audience, Terms
+from bot.slack.api import SlackApi, SlackError
+from bot.slack.people import Directory, Roster
+
+_MOST_MENTIONS = 25
+
+
+async def find_audience(
+    api: SlackApi,
+    directory: Directory,
+    terms: Terms,
+    origin: Place,
+    requesters: list[str],
+    posted_in: Place | None,
+) -> Audience:
+    """`posted_in` is where the card already is, if there is one."""
+    roster = await directory.roster(terms.approvers)
+    backup = await directory.roster(terms.escalate_to)
+    barred = set() if terms.self_approval else set(requesters)
+    alone = terms.votes == 1 and any(roster.lists(u) for u in set(requesters) - barred)
+    away = terms.post_in == "channel" or (origin.is_direct and not alone)
+    place = posted_in or (Place(channel=terms.channel) if away and terms.channel else origin)
+    if place.is_direct:
+        unseen = not alone
+    else:
+        present = await directory.in_channel(place.channel)
+        voters = roster.users - barred
+        unseen = bool(voters and present is not None and not roster.anyone and not voters & present)
+    return Audience(
+        place=place,
+        link=await _link(api, origin) if place != origin else None,
+        mentions=[id for id in roster.mentions if id not in barred][:_MOST_MENTIONS],
+        backup=[id for id in backup.mentions if id not in barred][:_MOST_MENTIONS],
+        anyone=roster.anyone,
+        short=not await could_approve(directory, roster, terms.votes, barred),
+        unseen=unseen,
+    )
+
+
+async def could_approve(directory: Directory, roster: Roster, votes: int, barred: set[str]) -> bool:
+    """Whether there may be enough people to give the votes."""
+    if roster.anyone or not roster.certain:
+        return True
+    found = 0
+    for user in sorted(roster.users - barred):
+        found += await directory.is_member(user) is not False
+        if found >= votes:
+            return True
+    return False
+
+
+async def _link(api: SlackApi, origin: Place) -> str | None:
+    if origin.thread is None or origin.is_direct:
+        return None
+    try:
+        reply = await api.read(
+            "chat.getPermalink", channel=origin.channel, message_ts=origin.thread
+        )
+    except SlackError:
+        return None
+    return str(reply["permalink"])

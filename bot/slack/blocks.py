@@ -1,0 +1,84 @@
+"""Block Kit pieces. What others wrote only ever goes into the literal ones."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from bot.core.base import Json
+
+# Letters and marks, by category, that all the same draw nothing.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U0001d159\U000e0100-\U000e01ef]"
+)
+
+
+def visible(text: str, *, lines: bool = False) -> str:
+    """Spell out, like ⟨U+200B⟩, each character that a reader would miss or be misled by."""
+    start, stop = len(text) - len(text.lstrip()), len(text.rstrip())
+    ordinary = " \n" if lines else " "
+
+    def hidden(at: int, character: str) -> bool:
+        if character in ordinary:
+            return not start <= at < stop
+        unprintable = unicodedata.category(character)[0] in "CZ"
+        return unprintable or character == "⟨" or _BLANK.match(character) is not None
+
+    return "".join(f"⟨U+{ord(c):04X}⟩" if hidden(at, c) else c for at, c in enumerate(text))
+
+
+def spelled(value: object, *, lines: bool = False) -> str:
+    """An argument as people see it: text as it is, and anything else as JSON."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return visible(text, lines=lines)
+
+
+def mentions(ids: Iterable[str]) -> str:
+    return ", ".join(f"<!subteam^{id}>" if id.startswith("S") else f"<@{id}>" for id in ids)
+
+
+def when(at: float) -> str:
+    """A time, which Slack shows in each reader's own zone."""
+    fallback = datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return f"<!date^{int(at)}^{{date_short_pretty}} {{time}}|{fallback}>"
+
+
+def mrkdwn(text: str) -> Json:
+    # Without `verbatim`, Slack turns a bare @here into a ping and a bare address into a link.
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def section(text: str) -> Json:
+    return {"type": "section", "text": mrkdwn(text)}
+
+
+def context(*lines: str) -> Json:
+    return {"type": "context", "elements": [mrkdwn(line) for line in lines]}
+
+
+def literal(text: str, *styles: str) -> Json:
+    element: Json = {"type": "text", "text": text}
+    return element | {"style": dict.fromkeys(styles, True)} if styles else element
+
+
+def line(*elements: Json, kind: str = "section") -> Json:
+    return {"type": f"rich_text_{kind}", "elements": list(elements)}
+
+
+def rich(*lines: Json) -> Json:
+    return {"type": "rich_text", "elements": list(lines)}
+
+
+def quote(text: str) -> Json:
+    return rich(line(literal(text), kind="quote"))
+
+
+def button(label: str, action: str, value: str, style: str | None = None) -> Json:
+    element = {"type": "button", "text": plain(label), "action_id": action, "value": value}
+    return element | {"style": style} if style else element

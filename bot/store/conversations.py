@@ -1,0 +1,178 @@
+"""A conversation in Redis, as the worker that holds its lease reads and changes it."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from typing import Any, Literal, cast
+
+from pydantic import TypeAdapter
+
+from bot.core.base import Json, Place
+from bot.core.calls import Call
+from bot.core.change import Change, Gate
+from bot.core.conversation import EVERY_TOOL, Conversation, Entry
+from bot.core.events import Incoming
+from bot.store import audit, index, outbox
+from bot.store.database import Database, Transaction, ms, pairs, patiently
+from bot.store.queue import Lease
+from bot.store.records import TooNew, Unreadable, dump, load
+
+_STATE = TypeAdapter(Conversation)
+_CALL = TypeAdapter(Call)
+_ENTRY = TypeAdapter(Entry)
+_INCOMING: TypeAdapter[Incoming] = TypeAdapter(Incoming)
+_JOURNAL_LENGTH = 500
+
+Refusal = Literal["unread", "late", "paused", "capped"]
+
+
+@dataclass(frozen=True)
+class News:
+    inbox: list[str]
+    """As stored, so that an event that cannot be read can still be set aside."""
+    paused: dict[str, str]
+
+
+class HeldConversation:
+    """Each method waits out an outage. Those that write raise `LeaseLost`."""
+
+    def __init__(self, lease: Lease, retention: float) -> None:
+        self.lease = lease
+        self._database = lease.database
+        self._keys = lease.database.keys
+        self._own = self._keys.conversation(lease.item)
+        self._retention = retention
+        self._commits = 0
+
+    async def open(self) -> tuple[str | None, News]:
+        """The state as stored, if there is one, and the first news."""
+        transaction = self._reading()
+        transaction.do("HGET", self._own.state, "state")
+        for key in self._own.kept:
+            transaction.do("PERSIST", key)
+        values = (await self.lease.run(transaction)).values
+        return values[3], News(values[1], pairs(values[2]))
+
+    async def news(self) -> News:
+        values = (await self.lease.run(self._reading())).values
+        return News(values[1], pairs(values[2]))
+
+    async def commit(
+        self, change: Change, letters: list[outbox.Letter], *, consumed: bool
+    ) -> Refusal | None:
+        """Store a change with all that follows from it, or else nothing.
+
+        `consumed` takes the first event off the inbox. Only a change with a gate can be refused.
+        """
+        transaction, own = self.lease.transaction(), self._own
+        # If the reply is lost and this is sent again, the stamp shows that it has been applied.
+        self._commits += 1
+        stamp = f"{self.lease.token}.{self._commits}"
+        transaction.check("applied", "field_differs", own.state, "stamp", stamp)
+        if change.gate:
+            self._guard(transaction, change.gate)
+        transaction.do("HSET", own.state, "state", dump(change.state), "stamp", stamp)
+        if consumed:
+            transaction.do("LPOP", own.inbox)
+        self._write_history(transaction, change)
+        index.update(transaction, self._keys, self.lease.item, change, self._retention)
+        audit.append(transaction, self._keys, change.audits)
+        outbox.enqueue(transaction, self._keys, self.lease.item, letters)
+        refusal = (await self.lease.run(transaction)).refusal
+        return None if refusal == "applied" else cast(Refusal | None, refusal)
+
+    async def set_aside(self, record: str, *, is_state: bool = False) -> None:
+        """Keep a copy of a record that cannot be handled, for someone to look at."""
+        transaction, key = self.lease.transaction(), self._keys.aside(self.lease.item)
+        transaction.do("SADD", key, record)
+        transaction.do("PEXPIRE", key, ms(self._retention))
+        if is_state:  # Its cards will never be updated again.
+            transaction.do("DEL", self._keys.receipts(self.lease.item))
+        await self.lease.run(transaction)
+
+    async def release(self, wake_at: float | None, *, keep: bool) -> None:
+        transaction = self.lease.transaction()
+        for key in () if keep else self._own.kept:
+            transaction.do("PEXPIRE", key, ms(self._retention))
+        await self.lease.release(wake_at, transaction)
+
+    async def transcript(self) -> list[Json]:
+        """Raises `Unreadable`."""
+        try:
+            return [json.loads(m) for m in await self._read("LRANGE", self._own.transcript, 0, -1)]
+        except ValueError:
+            raise Unreadable from None
+
+    async def journal(self) -> list[Entry]:
+        entries = []
+        for stored in await self._read("LRANGE", self._own.journal, 0, -1):
+            with contextlib.suppress(Unreadable):
+                entries.append(load(_ENTRY, stored))
+        return entries
+
+    async def result(self, call: str) -> str | None:
+        return cast(str | None, await self._read("HGET", self._own.results, call))
+
+    async def ended_call(self, call: str) -> Call | None:
+        return await patiently(lambda: peek_ended(self._database, self.lease.item, call))
+
+    def _reading(self) -> Transaction:
+        transaction = self.lease.reading()
+        transaction.do("LRANGE", self._own.inbox, 0, -1)
+        transaction.do("HGETALL", self._keys.paused)
+        return transaction
+
+    async def _read(self, *words: str | int) -> Any:
+        return await patiently(lambda: self._database.command(*words))
+
+    def _guard(self, transaction: Transaction, gate: Gate) -> None:
+        transaction.check("unread", "length", self._own.inbox, 0)
+        transaction.check("late", "before", ms(gate.deadline))
+        for name in (gate.pausable_as, EVERY_TOOL) if gate.pausable_as else ():
+            transaction.check("paused", "field_equals", self._keys.paused, name, "")
+        for charge in gate.charges:
+            transaction.charge("capped", charge)
+
+    def _write_history(self, transaction: Transaction, change: Change) -> None:
+        own = self._own
+        if change.fresh_transcript:
+            transaction.do("DEL", own.transcript)
+        for message in change.messages:
+            transaction.do("RPUSH", own.transcript, json.dumps(message, ensure_ascii=False))
+        if change.journal:
+            transaction.do("RPUSH", own.journal, *map(dump, change.journal))
+            transaction.do("LTRIM", own.journal, -_JOURNAL_LENGTH, -1)
+        for id, text in change.results.items():
+            transaction.do("HSET", own.results, id, text)
+        for before, call in change.calls:
+            if call.ended and call.card and not (before and before.ended):
+                record = dump(call.model_copy(update={"result": ""}))
+                transaction.do("HSET", own.ended, call.id, record)
+
+
+def read_state(conversation: str, stored: str | None) -> Conversation:
+    """Raises `Unreadable` or `TooNew`."""
+    return Conversation(place=Place.of(conversation)) if stored is None else load(_STATE, stored)
+
+
+def read_event(stored: str) -> Incoming:
+    """Raises `Unreadable` or `TooNew`."""
+    return load(_INCOMING, stored)
+
+
+async def peek(database: Database, conversation: str) -> Conversation:
+    """The state, for showing and never for deciding. Empty if it cannot be read."""
+    stored = await database.command("HGET", database.keys.conversation(conversation).state, "state")
+    try:
+        return read_state(conversation, stored)
+    except (Unreadable, TooNew):
+        return read_state(conversation, None)
+
+
+async def peek_ended(database: Database, conversation: str, call: str) -> Call | None:
+    """A call that had a card, and has ended."""
+    stored = await database.command("HGET", database.keys.conversation(conversation).ended, call)
+    try:
+        return load(_CALL, stored) if stored else None
+    except (Unreadable, TooNew):
+        return None

@@ -1,0 +1,123 @@
+"""What each Slack message should now look like, until Slack confirms that it does.
+
+A letter replaces any undelivered one with the same key. A receipt remembers which message a key
+became, for as long as that message may still change.
+"""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from bot.core.base import Json, Place, Record
+from bot.core.events import Undelivered
+from bot.store import inbox
+from bot.store.database import Database, Transaction, pairs
+from bot.store.keys import Keys
+from bot.store.queue import Lease
+from bot.store.records import Unreadable, dump, load
+
+
+class Letter(Record):
+    key: str
+    action: Literal["show", "whisper", "react", "unreact", "home"] = "show"
+    place: Place
+    order: tuple[int, int] = (0, 0)
+    written_at: float = 0
+    content: Json = {}
+    user: str | None = None
+    ts: str | None = None
+    """The message that it concerns, if that is not one with a receipt."""
+    after: str | None = None
+    """Any earlier try at posting it has a later `ts` than this."""
+    changes: bool = False
+    """Other letters may have had this key."""
+    final: bool = True
+    """No later letter will."""
+    paced: bool = False
+    """It only shows progress, so it can wait for a later letter to replace it."""
+    card: str | None = None
+    """The open card to close if this cannot be delivered."""
+
+
+class Receipt(Record):
+    ts: str | None = None
+    posting: bool = False
+    """A post was begun, and may have arrived."""
+    updated_at: float = 0
+    failures: int = 0
+    retry_at: float = 0
+
+
+@dataclass
+class Pending:
+    letter: Letter
+    receipt: Receipt
+    stored: str
+
+
+_LETTER, _RECEIPT = TypeAdapter(Letter), TypeAdapter(Receipt)
+
+
+def enqueue(transaction: Transaction, keys: Keys, mailbox: str, letters: list[Letter]) -> None:
+    for letter in letters:
+        transaction.do("HSET", keys.letters(mailbox), letter.key, dump(letter))
+    if letters:
+        transaction.summon(keys.post, mailbox)
+
+
+async def send(database: Database, mailbox: str, letter: Letter) -> None:
+    """Store a letter that belongs to no conversation. Raises `Unavailable`."""
+    transaction = database.transaction()
+    enqueue(transaction, database.keys, mailbox, [letter])
+    await database.run(transaction)
+
+
+class HeldMailbox:
+    """Each method waits out an outage, and raises `LeaseLost`."""
+
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+        self._keys = lease.database.keys
+        self._letters = self._keys.letters(lease.item)
+        self._receipts = self._keys.receipts(lease.item)
+
+    async def pending(self) -> list[Pending]:
+        """In the order written. A damaged letter is dropped. Raises `TooNew`."""
+        transaction = self._lease.reading()
+        transaction.do("HGETALL", self._letters)
+        transaction.do("HGETALL", self._receipts)
+        letters, receipts = map(pairs, (await self._lease.run(transaction)).values[1:])
+        found = []
+        for key, stored in letters.items():
+            receipt = Receipt(posting=key in receipts)
+            with contextlib.suppress(Unreadable):
+                receipt = load(_RECEIPT, receipts.get(key, ""))
+            try:
+                found.append(Pending(load(_LETTER, stored), receipt, stored))
+            except Unreadable:
+                transaction = self._lease.transaction()
+                transaction.do("retire", self._letters, key, stored, self._receipts)
+                await self._lease.run(transaction)
+        return sorted(found, key=lambda pending: pending.letter.order)
+
+    async def note(self, pending: Pending) -> None:
+        await self._lease.run(self._noting(pending))
+
+    async def finish(self, pending: Pending, *, error: str | None = None) -> None:
+        """Retire a letter that has been delivered or given up on, unless a newer one has come."""
+        letter, transaction = pending.letter, self._noting(pending)
+        last = [self._receipts] if letter.final else []
+        transaction.do("retire", self._letters, letter.key, pending.stored, *last)
+        if error and letter.card:
+            event = Undelivered(card=letter.card, error=error)
+            inbox.push(transaction, self._keys, self._lease.item, event)
+        await self._lease.run(transaction)
+
+    def _noting(self, pending: Pending) -> Transaction:
+        transaction = self._lease.transaction()
+        # Sent again after a lost reply, this must not bring a retired letter's receipt back.
+        transaction.check("retired", "field_differs", self._letters, pending.letter.key, "")
+        transaction.do("HSET", self._receipts, pending.letter.key, dump(pending.receipt))
+        return transaction

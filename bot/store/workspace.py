@@ -1,0 +1,31 @@
+"""What all of a bot's conversations share: the namespace's owner, and pinned prompts."""
+
+from typing import cast
+
+from bot.core.errors import SetupError
+from bot.store.database import Database, ms
+
+
+async def bind(database: Database, owner: str) -> None:
+    """Claim the namespace for one Slack bot. Raises `SetupError` if another has it."""
+    transaction = database.transaction()
+    transaction.do("SET", database.keys.owner, owner, "NX")
+    transaction.do("GET", database.keys.owner)
+    found = (await database.run(transaction)).values[1]
+    if found != owner:
+        raise SetupError(
+            f"The data at {database.address} belongs to another Slack bot ({found}, and this is "
+            f"{owner}). Check SLACK_BOT_TOKEN, or give this bot its own `namespace` in sayso.yaml."
+        )
+
+
+async def is_bound(database: Database) -> bool:
+    return bool(await database.command("EXISTS", database.keys.owner))
+
+
+async def save_pin(database: Database, id: str, pin: str, retention: float) -> None:
+    await database.command("SET", database.keys.pin(id), pin, "PX", ms(retention))
+
+
+async def load_pin(database: Database, id: str) -> str | None:
+    return cast(str | None, await database.command("GET", database.keys.pin(id)))

@@ -1,0 +1,68 @@
+"""Structured logs: readable on a terminal, JSON elsewhere.
+
+Events have fixed dotted names. They carry ids, durations and outcomes, never anyone's words.
+"""
+
+import logging
+import sys
+import traceback
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from bot.config.environment import Secrets
+
+
+def configure(secrets: Secrets, *, quiet: bool = False) -> None:
+    """`quiet` is for commands that report in their own words."""
+    render: Processor = (
+        structlog.dev.ConsoleRenderer()
+        if sys.stderr.isatty()
+        else structlog.processors.JSONRenderer(ensure_ascii=False)
+    )
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            _where_not_what,
+            render,
+            lambda _logger, _method, line: secrets.scrub(str(line)),
+        ],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        wrapper_class=structlog.make_filtering_bound_logger(
+            logging.CRITICAL if quiet else logging.INFO
+        ),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_Bridge()], force=True)
+    logging.captureWarnings(True)
+
+
+def _where_not_what(_logger: Any, _method: str, event: EventDict) -> EventDict:
+    """Log an exception's type and frames. Its message may quote arguments, so it is left out."""
+    error = event.pop("exc_info", None)
+    error = sys.exception() if error is True else error
+    if isinstance(error, BaseException):
+        event["error"] = type(error).__name__
+        frames = traceback.extract_tb(error.__traceback__)
+        event["traceback"] = [f"{f.filename}:{f.lineno} in {f.name}" for f in frames]
+    return event
+
+
+class _Bridge(logging.Handler):
+    """Passes on what libraries and tools log through the standard library."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.name.startswith(("slack", "asyncio")):
+            # After their first clause, these quote the payload that they were handling.
+            message = message.split("\n")[0].split(":")[0].split(" (")[0]
+        structlog.get_logger().log(
+            min(record.levelno // 10 * 10, logging.CRITICAL),
+            "library.log",
+            logger=record.name,
+            message=message,
+            exc_info=record.exc_info[1] if record.exc_info else None,
+        )

@@ -1,0 +1,106 @@
+"""Finding a project's tools."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from bot.config.environment import Environment
+from bot.config.project import Project
+from bot.core.errors import SetupError
+from bot.tools.base import Tool
+from bot.tools.calculate import calculate
+from bot.tools.commands import command_tools
+from bot.tools.definition import FunctionTool, collecting
+from bot.tools.http import http_tools
+from bot.tools.python import PythonTool
+from bot.tools.sandbox import sandbox_tools
+
+
+def load_tools(project: Project, environment: Environment) -> list[Tool]:
+    """All but those of MCP servers, which have to be asked.
+
+    Raises `SetupError`, naming the file and line, for a tool that is wrongly defined.
+    """
+    definitions: list[FunctionTool[Any, Any]] = [calculate]
+    for index, name in enumerate(project.settings.tools.python):
+        path = project.folder / name
+        if not path.is_file():
+            problem = f"There is no {path}. Paths are relative to {project.path.name}."
+            raise project.error(("tools", "python", index), problem)
+        found = _tools_in(path)
+        if not found:
+            raise SetupError(f'{path} defines no tools. Mark a function with @tool(kind="data").')
+        definitions += found
+    return [
+        *(PythonTool(definition) for definition in dict.fromkeys(definitions)),
+        *http_tools(project, environment),
+        *command_tools(project, environment),
+        *sandbox_tools(project),
+    ]
+
+
+def by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        if other := named.get(tool.name):
+            raise SetupError(
+                f"Two tools are called {tool.name}: at {other.source} and at {tool.source}. "
+                "Rename one of them."
+            )
+        named[tool.name] = tool
+    return named
+
+
+def _tools_in(path: Path) -> list[FunctionTool[..., object]]:
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        with collecting() as defined:
+            module = _import(path)
+    except (Exception, SystemExit) as error:
+        raise SetupError(_explain(path, error)) from None
+    # `defined` also holds a tool whose name a later function took, which must not go unnoticed.
+    own = [tool for tool in defined if tool.function.__module__ == module.__name__]
+    return own + [value for value in vars(module).values() if isinstance(value, FunctionTool)]
+
+
+def _import(path: Path) -> ModuleType:
+    """Import under the file's own name where that is free, so that siblings share the module."""
+    name = path.stem
+    known = sys.modules.get(name)
+    origin = getattr(known, "__file__", None) if known else _origin(name)
+    if origin is None or Path(origin).resolve() != path.resolve():
+        name = f"_sayso_{len(sys.modules)}_{name}"
+    elif known:
+        return known
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ImportError("its name does not end in .py")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _origin(name: str) -> str | None:
+    spec = importlib.util.find_spec(name) if name.isidentifier() else None
+    return spec.origin if spec else None
+
+
+def _explain(path: Path, error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if Path(frame.filename).parent == path.parent]
+    place = f"{theirs[-1].filename}:{theirs[-1].lineno}" if theirs else str(path)
+    if isinstance(error, SetupError):
+        return f"{place}: {error}"
+    cause, fix = f"{type(error).__name__}: {error}", "Fix that line, and start again."
+    if isinstance(error, SyntaxError):
+        place, cause = f"{error.filename}:{error.lineno}", f"SyntaxError: {error.msg}"
+    elif isinstance(error, ModuleNotFoundError):
+        fix = f"Install it for this Python: {sys.executable} -m pip install PACKAGE"
+    elif isinstance(error, TypeError) and str(error).startswith("tool()"):
+        fix = 'Write @tool(kind="data") or @tool(kind="action").'
+    return f"{place}: {path.name} failed to import. {cause}. {fix}"

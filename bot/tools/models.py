@@ -1,0 +1,55 @@
+"""Pydantic models as tool schemas, and as validators of arguments."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from bot.core.base import Json
+from bot.tools.base import Arguments, InvalidInput
+
+
+class _Lean(GenerateJsonSchema):
+    """Leaves out what only costs tokens: titles that repeat a name, and the decimal regex."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def decimal_schema(self, schema: Any) -> Json:
+        result = super().decimal_schema(schema)
+        for choice in result.get("anyOf", []):
+            choice.pop("pattern", None)
+        return result
+
+
+def schema_of(model: type[BaseModel]) -> Json:
+    schema = model.model_json_schema(schema_generator=_Lean)
+    if reference := schema.pop("$ref", None):  # A model that refers to itself.
+        schema |= schema["$defs"][reference.rpartition("/")[2]]
+    schema.pop("title", None)
+    return schema | {"additionalProperties": False}
+
+
+def validate(model: type[BaseModel], arguments: Json) -> Arguments:
+    """`values` holds the instance, under the empty name. Raises `InvalidInput`."""
+    try:
+        instance = _read(model, arguments)
+    except ValidationError as error:
+        problems = {
+            ".".join(map(str, problem["loc"])) or "input": problem["msg"]
+            for problem in reversed(error.errors()[:20])
+        }
+        raise InvalidInput(dict(reversed(problems.items()))) from None
+    options: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": False}
+    frozen = instance.model_dump(mode="json", **options)
+    try:
+        faithful = dict(_read(model, frozen)) == dict(instance)
+    except ValidationError:
+        faithful = False
+    return Arguments({"": instance}, frozen, instance.model_dump(**options), faithful)
+
+
+def _read(model: type[BaseModel], arguments: Json) -> BaseModel:
+    # An argument that was silently dropped would make the call do something other than was meant.
+    return model.model_validate_json(json.dumps(arguments), extra="forbid")

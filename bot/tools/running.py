@@ -1,0 +1,133 @@
+"""Running a tool or its hooks within a time limit, and putting what came of it into words."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Mapping
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import structlog
+from pydantic_core import to_jsonable_python
+
+from bot.config.environment import Secrets
+from bot.core.base import clip, well_formed
+from bot.core.calls import Fact, Outcome, Status
+from bot.core.errors import ToolError
+from bot.tools.base import Arguments, Tool
+from bot.tools.definition import DEFAULT_TIMEOUTS, Info, ToolContext
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+LARGEST_RESULT = 1_000_000
+"""Characters of one result that are kept for `read_result`."""
+HOOK_TIMEOUT = DEFAULT_TIMEOUTS["data"]
+
+
+class Overdue(Exception):
+    """Our own time limit passed, as opposed to a `TimeoutError` from inside the tool."""
+
+
+async def execute(tool: Tool, arguments: Arguments, ctx: ToolContext, secrets: Secrets) -> Outcome:
+    """Run a tool once. This never raises on the tool's account."""
+    try:
+        result = await _within(tool.timeout, tool.run(arguments, ctx))
+    except Exception as error:
+        certain = isinstance(error, ToolError) or tool.kind != "action"
+        text = explain(tool.name, error, secrets)
+        return Outcome(status=Status.FAILED if certain else Status.UNKNOWN, text=text)
+    if isinstance(result, Outcome):
+        return result
+    text = secrets.scrub(as_text(result))
+    if len(text) > LARGEST_RESULT:
+        text = f"{text[:LARGEST_RESULT]}\n[The rest was too large to keep.]"
+    empty = not text.strip() or (not isinstance(result, str) and text in ("null", "[]", "{}"))
+    return Outcome(status=Status.DONE, text=text, empty=empty)
+
+
+async def preview(
+    tool: Tool, arguments: Arguments, ctx: ToolContext, secrets: Secrets
+) -> list[Fact]:
+    """Raises `ToolError`, in words fit to pass on, if the facts cannot be read."""
+    try:
+        return facts_from(await _within(HOOK_TIMEOUT, tool.preview(arguments, ctx)), secrets)
+    except Exception as error:
+        raise ToolError(explain(f"The preview of {tool.name}", error, secrets)) from None
+
+
+async def verify(tool: Tool, arguments: Arguments, ctx: ToolContext) -> bool | None:
+    try:
+        return await _within(HOOK_TIMEOUT, tool.verify(arguments, ctx))
+    except Exception:
+        log.warning("tool.verify_failed", tool=tool.name, exc_info=True)
+        return None
+
+
+def facts_from(values: Mapping[str, object], secrets: Secrets) -> list[Fact]:
+    facts = []
+    for name, given in values.items():
+        value = given.value if isinstance(given, Info) else given
+        text = as_text(value)
+        clean = secrets.scrub(text)
+        number_like = for_rules(value) if clean == text else clean
+        facts.append(
+            Fact(name=str(name), value=number_like, text=clean, info=isinstance(given, Info))
+        )
+    return facts
+
+
+def for_rules(value: Any) -> Any:
+    """JSON in which decimals are numbers, so that a rule can compare them."""
+    if isinstance(value, Mapping):
+        return {str(key): for_rules(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [for_rules(item) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
+    return well_formed(value) if isinstance(value, str) else _jsonable(value)
+
+
+def as_text(value: object) -> str:
+    try:
+        data = value if isinstance(value, str) else _jsonable(value)
+        text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+    except Exception:  # The tool has run: an odd result must not turn that into a failure.
+        text = repr(value)
+    return well_formed(text)
+
+
+def explain(subject: str, error: Exception, secrets: Secrets) -> str:
+    if isinstance(error, ToolError):
+        text = str(error) or f"{subject} refused, and gave no reason."
+    elif isinstance(error, Overdue):
+        text = f"{subject} timed out after {error} seconds."
+    else:
+        log.warning("tool.raised", exc_info=error)
+        text = f"{subject} raised {type(error).__name__}: {error}".removesuffix(": ")
+    return clip(secrets.scrub(well_formed(text)), 4_000)
+
+
+def _jsonable(value: object) -> Any:
+    return to_jsonable_python(value, fallback=str, inf_nan_mode="strings")
+
+
+async def _within(seconds: float, work: Awaitable[T]) -> T:
+    """Unlike `asyncio.timeout`, this returns on time even if the work ignores its cancellation."""
+
+    async def guarded() -> T:
+        try:
+            return await work
+        except SystemExit as error:
+            raise RuntimeError(repr(error)) from None
+
+    task = asyncio.ensure_future(guarded())
+    try:
+        await asyncio.wait([task], timeout=seconds)
+    finally:
+        overdue = task.cancel()
+    if overdue:
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        raise Overdue(f"{seconds:g}")
+    if task.cancelled():
+        raise RuntimeError("the tool cancelled itself")
+    return task.result()

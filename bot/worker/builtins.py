@@ -1,0 +1,54 @@
+"""The tools that act on the conversation itself."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from bot.core import briefing
+from bot.core.calls import Outcome, Status
+from bot.core.errors import ToolError
+from bot.store.conversations import HeldConversation
+from bot.tools.base import Tool
+from bot.tools.definition import ToolContext, tool
+from bot.tools.python import PythonTool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inside(ToolContext):
+    """The context that only built-ins get."""
+
+    conversation: HeldConversation
+
+
+@tool(kind="data")
+async def read_result(
+    result_id: Annotated[str, Field(description="The id that you were given for the result.")],
+    ctx: Inside,
+    offset: Annotated[int, Field(ge=0, description="The character to start from.")] = 0,
+) -> Outcome:
+    """Read the result of an earlier call in this conversation, one page at a time.
+
+    Use it when a result was cut short, or when you are told that a call has ended.
+    """
+    text = await ctx.conversation.result(result_id)
+    if text is None:
+        raise ToolError(f"There is no result with the id {result_id} in this conversation.")
+    if offset >= len(text):
+        raise ToolError(f"That result is only {len(text)} characters long.")
+    return Outcome(status=Status.DONE, text=briefing.page(result_id, text, offset))
+
+
+@tool(kind="data")
+async def withdraw_request(
+    request_id: Annotated[str, Field(description="The id of the request that is waiting.")],
+) -> Outcome:
+    """Take back a call of yours that is still waiting for approval, so that it never runs.
+
+    Use it when the person changes their mind or wants other values. Then make any new call.
+    """
+    return Outcome(status=Status.DONE, text="", withdraws=request_id)
+
+
+def builtins() -> list[Tool]:
+    return [PythonTool(one, governed=False) for one in (read_result, withdraw_request)]

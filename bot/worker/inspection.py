@@ -1,0 +1,133 @@
+"""Looking at a call as it would run right now: its arguments, its facts and the policy."""
+
+from dataclasses import dataclass, replace
+
+from bot.core import briefing
+from bot.core.base import Json, clip
+from bot.core.calls import Call, Fact, Status
+from bot.core.conversation import Conversation
+from bot.core.errors import ToolError
+from bot.core.events import Finding, Problem, Ruling
+from bot.core.terms import Verdict
+from bot.policy.rules import Question
+from bot.slack import cards
+from bot.slack.audience import find_audience
+from bot.tools import running
+from bot.tools.base import Arguments, InvalidInput, Tool
+from bot.tools.definition import ToolContext
+from bot.worker.services import Services
+
+_CHANGED = Problem(
+    Status.WITHDRAWN,
+    "tool_changed",
+    "The tool was changed or removed after this call was proposed, so it did not run.",
+)
+_UNFAITHFUL = (
+    "This tool's arguments do not read back as the values that they were written from, so no card "
+    "can show what would run. Its author must fix its parameter types."
+)
+
+
+@dataclass(frozen=True)
+class Inspector:
+    services: Services
+    state: Conversation
+
+    def context(self, call: Call) -> ToolContext:
+        return ToolContext(
+            idempotency_key=f"sayso-{call.id}",
+            requesters=tuple(call.requesters),
+            approved_by=tuple(call.approved_by),
+            channel=self.state.place.channel,
+        )
+
+    def resolve(self, call: Call, edit: Json | None = None) -> tuple[Tool, Arguments] | Problem:
+        """The call's tool and validated arguments, provided that both are what they were."""
+        tool, checked_before = self.services.tools.get(call.tool), call.traits is not None
+        if call.traits and not (tool and tool.traits.shape == call.traits.shape):
+            return _CHANGED
+        if tool is None:
+            known = ", ".join(self.services.tools)
+            text = f"There is no tool called {clip(call.tool, 130)}. The tools are: {known}."
+            return Problem(Status.INVALID, "invalid", text)
+        try:
+            arguments = tool.parse(call.arguments if edit is None else edit)
+        except Exception as error:  # A tool's own validator may raise anything.
+            secrets = self.services.secrets
+            expected = isinstance(error, InvalidInput)
+            text = secrets.scrub(str(error)) if expected else running.explain("It", error, secrets)
+            invalid = Problem(Status.INVALID, "invalid", text)
+            return _CHANGED if checked_before and edit is None else invalid
+        if self.services.secrets.found_in(arguments.frozen):
+            return Problem(Status.INVALID, "invalid", briefing.HOLDS_SECRET)
+        if call.card and edit is None and arguments.identity(tool.name) != call.identity:
+            return _CHANGED
+        return tool, arguments
+
+    async def examine(
+        self, call: Call, edit: Json | None = None, editor: str | None = None
+    ) -> Finding | Problem:
+        resolved = self.resolve(call, edit)
+        if isinstance(resolved, Problem):
+            return resolved
+        tool, arguments = resolved
+        facts = call.facts
+        # A call that was cut off gets its card even if its system is still down.
+        if call.votes or not call.doubt:
+            try:
+                context = self.context(call)
+                facts = await running.preview(tool, arguments, context, self.services.secrets)
+            except ToolError as error:
+                return Problem(Status.FAILED, "preview_failed", f"{error} The call did not run.")
+        verdict = self._judge(call, tool, arguments, facts)
+        may_ask = tool.kind == "action" or verdict.then == "ask" or call.asks
+        voters = [editor] if editor else call.votes
+        ruling = await self._ruling(call, verdict, voters) if may_ask else Ruling(verdict)
+        return Finding(
+            arguments=arguments.frozen if arguments.faithful else edit or call.arguments,
+            identity=arguments.identity(tool.name),
+            traits=tool.traits,
+            title=tool.title_for(arguments.frozen),
+            facts=facts,
+            ruling=ruling,
+            size=cards.row_size(arguments.frozen, facts),
+            unshowable=cards.unshowable(arguments.frozen) if arguments.faithful else _UNFAITHFUL,
+        )
+
+    async def ruling_on_click(self, call: Call, user: str) -> Ruling:
+        """Today's policy, on the facts that the card shows."""
+        resolved = self.resolve(call)
+        verdict = call.verdict or Verdict(then="deny")
+        # If the tool has changed, the check before running will end the call and say so.
+        if not isinstance(resolved, Problem):
+            verdict = self._judge(call, *resolved, call.facts)
+        return await self._ruling(call, verdict, [*call.votes, user])
+
+    def _judge(self, call: Call, tool: Tool, arguments: Arguments, facts: list[Fact]) -> Verdict:
+        if not tool.governed:
+            return Verdict(then="allow")
+        question = Question(
+            args=running.for_rules(arguments.typed),
+            facts={fact.name: fact.value for fact in facts},
+            requesters=call.requesters,
+            channel=self.state.place.channel,
+        )
+        return self.services.policy.judge(tool.name, tool.kind, question)
+
+    async def _ruling(self, call: Call, verdict: Verdict, users: list[str]) -> Ruling:
+        if verdict.then == "deny" and not call.card:
+            return Ruling(verdict)
+        slack, directory, terms = self.services.slack, self.services.directory, verdict.terms
+        roster = await directory.roster(terms.approvers_when(call.escalated))
+        members = {user: await directory.is_member(user) for user in users if roster.lists(user)}
+        ruling = Ruling(
+            verdict,
+            approvers=frozenset(user for user, member in members.items() if member),
+            certain=roster.certain and None not in members.values(),
+        )
+        if call.audience and call.card and terms == call.terms:
+            return ruling
+        posted_in = self.state.cards[call.card].place if call.card else None
+        origin, requesters = self.state.place, call.requesters
+        audience = await find_audience(slack, directory, terms, origin, requesters, posted_in)
+        return replace(ruling, audience=audience)

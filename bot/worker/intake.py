@@ -1,0 +1,76 @@
+"""Adding to an inbox event what the rules need to know and cannot look up."""
+
+import re
+
+from bot.core import cards, votes
+from bot.core.conversation import EVERY_TOOL, Conversation, Mention
+from bot.core.events import Answered, Click, Clicked, Event, Incoming, Nudge
+from bot.store import switch
+from bot.store.conversations import HeldConversation
+from bot.store.database import patiently
+from bot.worker.inspection import Inspector
+from bot.worker.services import Services
+
+_SWITCH = re.compile(r"(pause|resume)(?:\s+`?([\w-]+)`?)?", re.IGNORECASE)
+
+
+async def take_in(
+    services: Services, held: HeldConversation, state: Conversation, incoming: Incoming
+) -> Event:
+    match incoming:
+        case Mention():
+            return await _mention(services, incoming)
+        case Click():
+            return await _click(services, held, state, incoming)
+    return incoming
+
+
+async def _mention(services: Services, mention: Mention) -> Event:
+    member = await services.directory.is_member(mention.user)
+    if member is None:
+        return Answered(mention, "unsure_who")
+    if not member:
+        person = (await services.directory.known([mention.user])).get(mention.user)
+        # A refusal would draw a reply from another bot, and that one another.
+        silent = person is not None and person.standing == "bot"
+        return Nudge() if silent else Answered(mention, "not_member", private=True)
+    text = str(mention.message.get("text", ""))
+    words = re.sub(rf"<@{services.identity.user}(\|[^>]*)?>", "", text).strip(" \n\xa0.,:!")
+    if command := _SWITCH.fullmatch(words):
+        return await _switch(services, mention, command[1].lower(), command[2]) or mention
+    return mention
+
+
+async def _switch(
+    services: Services, mention: Mention, verb: str, tool: str | None
+) -> Answered | None:
+    """None if it turns out to be an ordinary request, such as "pause billing"."""
+    actions = [name for name, one in services.tools.items() if one.kind == "action"]
+    admins = await services.directory.roster(services.settings.admins)
+    known = tool is None or tool in actions
+    if not admins.lists(mention.user):
+        key = "switch.not_admin" if admins.certain else "unsure_who"
+        return Answered(mention, key, private=True) if known else None
+    if not known:
+        return Answered(mention, "switch.no_such_tool", {"tool": tool, "tools": ", ".join(actions)})
+    flip = switch.pause if verb == "pause" else switch.resume
+    paused = await patiently(lambda: flip(services.database, tool, mention.user))
+    names = services.words("switch.everything") if EVERY_TOOL in paused else ", ".join(paused)
+    key = "paused" if verb == "pause" else "partly" if paused else "resumed"
+    return Answered(mention, f"switch.{key}", {"paused": names})
+
+
+async def _click(
+    services: Services, held: HeldConversation, state: Conversation, click: Click
+) -> Clicked:
+    card = state.cards.get(click.card)
+    if card is None:
+        return Clicked(click, None, archived=await held.ended_call(cards.first_row(click.card)))
+    member = await services.directory.is_member(click.user)
+    inspector = Inspector(services, state)
+    rows = [row for row in state.rows(card) if member and votes.needs_ruling(click, row)]
+    rulings = {row.id: await inspector.ruling_on_click(row, click.user) for row in rows}
+    edit = None
+    if rows and click.arguments is not None:
+        edit = await inspector.examine(rows[0], click.arguments, click.user)
+    return Clicked(click, member, rulings, edit)

@@ -1,0 +1,64 @@
+"""Saving and restoring a bot's Redis and its Slack thread. Run this module to write the fixture."""
+
+import asyncio
+import json
+import tempfile
+from pathlib import Path
+
+from bot.core.base import FORMAT
+from bot.playground.claude import Turn, call
+from bot.playground.slack import Message
+from tests.support.world import LEAD, Thread, new_world
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.json"
+SETTINGS = {
+    "approvals": {"expires": "3650d", "rules": [{"tool": "refund", "then": "ask", "votes": 2}]}
+}
+_FIELDS = ("ts", "channel", "user", "thread_ts", "text", "blocks", "metadata")
+
+
+async def restore(world, snapshot):
+    async with world.redis() as redis:
+        for command in snapshot["redis"]:
+            await redis.execute_command(*command)
+    messages = [Message(**fields) for fields in snapshot["slack"]]
+    world.slack.history |= {(message.channel, message.ts): message for message in messages}
+    return Thread(world, messages[0])
+
+
+async def _command(redis, key):
+    """The command that would write a key again."""
+    match await redis.type(key):
+        case "string":
+            return ["SET", key, await redis.get(key)]
+        case "list":
+            return ["RPUSH", key, *await redis.lrange(key, 0, -1)]
+        case "hash":
+            return ["HSET", key, *sum((await redis.hgetall(key)).items(), ())]
+        case "zset":
+            scored = await redis.zrange(key, 0, -1, withscores=True)
+            return ["ZADD", key, *(word for member, score in scored for word in (score, member))]
+
+
+async def _record(folder):
+    async with new_world(folder) as world:
+        await world.start(**SETTINGS)
+        actions = Turn(
+            call("refund", order_id="A-1042", amount=180),
+            call("email", to="a@example.com", body="죄송합니다."),
+        )
+        thread = await world.ask("refund and email", call("lookup", order_id="A-1042"), actions)
+        await world.click(LEAD, await thread.card("refund"))
+        await thread.card("Approvals: 1 of 2")
+        await world.settled()
+        async with world.redis() as redis:
+            keys = sorted(key for key in await redis.keys() if ":audit:" not in key)
+            commands = [command for key in keys if (command := await _command(redis, key))]
+        messages = [{f: getattr(m, f) for f in _FIELDS} for m in (thread.root, *thread.posts)]
+    return {"redis": commands, "slack": messages}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        text = json.dumps(asyncio.run(_record(Path(folder))), indent=1, ensure_ascii=False)
+    FIXTURE.with_name(f"format-{FORMAT}.json").write_text(text + "\n")
