@@ -9,7 +9,7 @@ demo: .venv/.installed
 	.venv/bin/sayso demo
 
 test: .venv/.installed-dev
-	@sh .ci/ensure redis chromium
+	@sh .ci/ensure redis chromium mcp
 	.venv/bin/pytest -n 4 --dist loadfile
 
 lint: .venv/.installed-dev

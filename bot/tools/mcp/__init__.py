@@ -1,0 +1,48 @@
+"""Tools that MCP servers offer.
+
+The `mcp` package takes a second to import, so this module alone is loaded without a server.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Protocol
+
+from bot.config.environment import Environment
+from bot.config.project import Project
+from bot.tools.base import Tool
+
+
+class McpServer(Protocol):
+    name: str
+    tools: list[Tool]
+    """As last listed. They are kept while the server is down."""
+    problem: str | None
+    """Why it is not connected, and the fix. None while it is."""
+    warnings: list[str]
+    """Entries of `include` and `data` that match nothing, and tools that had to be left out."""
+
+
+@asynccontextmanager
+async def mcp_servers(
+    project: Project, environment: Environment, on_change: Callable[[], None]
+) -> AsyncIterator[list[McpServer]]:
+    """Keep the project's servers connected. Yields once each has had one try.
+
+    From then on, `on_change` is called whenever a server's `tools` have changed.
+    Raises `SetupError` for a server that is wrongly defined, but never for one that is down.
+    """
+    if not project.settings.tools.mcp:
+        yield []
+        return
+    from bot.tools.mcp.definition import define
+    from bot.tools.mcp.server import Server
+
+    servers = [Server(define(name, project, environment)) for name in project.settings.tools.mcp]
+    async with AsyncExitStack() as stack:
+        for server in servers:
+            await stack.enter_async_context(server.kept_connected())
+        await asyncio.gather(*(server.tried.wait() for server in servers))
+        for server in servers:
+            server.on_change = on_change
+        yield list(servers)

@@ -1,0 +1,69 @@
+"""A server's input schema as Claude accepts it: one plain object, with no union at its root.
+
+The result may allow more than the original, against which arguments are still checked.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+
+from bot.core.base import Json
+from bot.tools.mcp.names import parameter_names
+
+Conjuncts = Callable[[Json], list[Any]]
+
+
+def declare(schema: Json, conjuncts: Conjuncts) -> tuple[Json, dict[str, str]]:
+    """The schema to show, and the name that it gives to each of the server's parameters."""
+    properties, choices = _flatten(schema, conjuncts)
+    names = parameter_names(properties)
+    declared: Json = {
+        "type": "object",
+        "properties": {names[name]: _any_of(variants) for name, variants in properties.items()},
+    }
+    choices = [[names.get(name, name) for name in choice] for choice in choices]
+    required = [name for name in choices[0] if all(name in choice for choice in choices)]
+    if required:
+        declared["required"] = required
+    if all(len(choice) > len(required) for choice in choices):
+        sets = "; or ".join(", ".join(choice) for choice in choices)
+        declared["description"] = f"Give one of these sets of parameters: {sets}."
+    for key in ("$defs", "definitions"):
+        if isinstance(shared := schema.get(key), dict):
+            declared[key] = {name: _portable(part) for name, part in shared.items()}
+    if "additionalProperties" in schema:
+        declared["additionalProperties"] = _portable(schema["additionalProperties"])
+    return declared, names
+
+
+def _flatten(schema: Any, conjuncts: Conjuncts) -> tuple[dict[str, list[Any]], list[list[str]]]:
+    """Every schema given for each property, and each set of required names that would do."""
+    if not isinstance(schema, dict):
+        return {}, [[]]
+    properties = {name: [own] for name, own in schema.get("properties", {}).items()}
+    choices = [list(schema.get("required", []))]
+    unions = [schema[key] for key in ("anyOf", "oneOf") if key in schema]
+    for union in [[part] for part in conjuncts(schema)] + unions:
+        options = []
+        for more, required in (_flatten(branch, conjuncts) for branch in union):
+            options += required
+            for name, variants in more.items():
+                known = properties.setdefault(name, [])
+                known += [variant for variant in variants if variant not in known]
+        choices = [list(dict.fromkeys(choice + option)) for choice in choices for option in options]
+    return properties, choices
+
+
+def _any_of(variants: list[Any]) -> Any:
+    portable = [_portable(variant) for variant in variants]
+    return portable[0] if len(portable) == 1 else {"anyOf": portable}
+
+
+def _portable(schema: Any) -> Any:
+    """The API reads draft 2020-12, and one schema that it cannot read fails the whole request."""
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError:
+        return {key: schema[key] for key in ("type", "description") if key in schema}
+    return schema

@@ -1,0 +1,124 @@
+"""From a server's entry in `sayso.yaml` to a checked way of reaching it."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlsplit
+
+from bot.config.environment import REFERENCE, Environment, Secrets
+from bot.config.mcp import McpServerSettings
+from bot.config.project import Location, Project
+from bot.tools.mcp.links import HttpLink, Link, StdioLink
+
+# With no `__` in a server's name, and no `_` at its end, two servers' tools never share a name.
+_NAME = re.compile(r"(?=.{1,32}$)[a-zA-Z0-9-]+(_[a-zA-Z0-9-]+)*")
+_VARIABLE = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
+_HEADER = re.compile(r"[a-zA-Z0-9_-]+")
+_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie")
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    settings: McpServerSettings
+    link: Link
+    project: Project
+    secrets: Secrets
+
+    @property
+    def location(self) -> Location:
+        return ("tools", "mcp", self.name)
+
+
+def define(name: str, project: Project, environment: Environment) -> Definition:
+    """Raises `SetupError`, naming the line and the fix."""
+    settings, entry = project.settings.tools.mcp[name], _Entry(name, project, environment)
+    if not _NAME.fullmatch(name):
+        raise entry.error(
+            (),
+            "This cannot start a tool's name. Use up to 32 letters, digits and hyphens, with "
+            "single underscores between them.",
+        )
+    link = _http(entry, settings.url, settings) if settings.url else _stdio(entry, settings)
+    return Definition(name, settings, link, project, environment.secrets)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    project: Project
+    environment: Environment
+
+    def error(self, at: Location, problem: str) -> Exception:
+        return self.project.error(("tools", "mcp", self.name, *at), problem)
+
+    def expand(self, at: Location, label: str, text: str, *, secret: bool = False) -> str:
+        """Fill in the variables of `text`, which is the value of something called `label`."""
+        credential = _is_credential(label, text)
+        if credential and not REFERENCE.search(text):
+            raise self.error(
+                at,
+                "This looks like a credential, which must not sit in this file. Put it in the "
+                "environment or in .env, and write ${ITS_NAME} here.",
+            )
+        try:
+            return self.environment.expand(text, secret=secret or credential)
+        except ValueError as error:
+            raise self.error(at, str(error)) from None
+
+
+def _stdio(entry: _Entry, settings: McpServerSettings) -> StdioLink:
+    env = {}
+    for name, value in settings.env.items():
+        if not _VARIABLE.fullmatch(name):
+            raise entry.error(("env", name), "Name a variable with letters, digits and `_` only.")
+        env[name] = entry.expand(("env", name), name, value)
+    argv = []
+    for index, word in enumerate(settings.command):
+        before = settings.command[index - 1] if index else ""
+        if option := re.match(r"(--[\w-]+)=", word):
+            label = option[1]
+        else:
+            label = before if re.fullmatch(r"--[\w-]+", before) and word[:1] != "-" else ""
+        argv.append(entry.expand(("command", index), label, word))
+    folder = entry.project.folder
+    search = env.get("PATH") or entry.environment.get("PATH")
+    program = shutil.which(folder / argv[0] if "/" in argv[0] else argv[0], path=search)
+    if program is None:
+        raise entry.error(
+            ("command", 0),
+            f"There is no program called `{settings.command[0]}`. Install it on PATH, or give its "
+            "path. Each of its arguments is a separate item of the list.",
+        )
+    return StdioLink([str(program), *argv[1:]], env, folder)
+
+
+def _http(entry: _Entry, url: str, settings: McpServerSettings) -> HttpLink:
+    for name, value in parse_qsl(url.partition("?")[2]):
+        entry.expand(("url",), name, value)
+    url = entry.expand(("url",), "", url)
+    if not _is_web_address(url):
+        raise entry.error(("url",), "This is not a URL. Write it like https://example.com/mcp.")
+    headers = {}
+    for name, value in settings.headers.items():
+        headers[name] = text = entry.expand(("headers", name), name, value, secret=True).strip()
+        if not (_HEADER.fullmatch(name) and text.isascii() and text.isprintable()):
+            problem = "A header is a name without spaces, and one line of ASCII text. Check both."
+            raise entry.error(("headers", name), problem)
+    return HttpLink(url, headers)
+
+
+def _is_credential(label: str, text: str) -> bool:
+    """Whether this would count as a secret if it were in the environment."""
+    # A reference stands for a value of any length, and short values never count.
+    text = REFERENCE.sub("x" * 32, text)
+    as_variable = Secrets({label.replace("-", "_"): text})
+    return label.lower() in _CREDENTIAL_HEADERS or as_variable.found_in(text)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,130 @@
+"""The two ways to reach a server, and what to tell the operator when each fails."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from pathlib import Path
+from typing import Any, Protocol
+
+import httpx2
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from bot.config.environment import Secrets
+
+_LARGEST_EVENT = 32_000_000
+_KEPT_STDERR = 16_000
+_SHOWN_STDERR = 600
+
+# The server's input ends when we do, even by SIGKILL, but not every server exits then. So a shell
+# relays that input, and ends the whole process group two seconds after it ends, or as soon as the
+# server exits. The command is passed as arguments, which the shell never interprets.
+_TETHER = """
+{ cat; exec >&-; sleep 2; kill -s KILL -- -$$; } | { (exec "$@"); kill -s KILL -- -$$; }
+"""
+
+_REFUSALS = {
+    401: "It refused the credentials (HTTP 401). Check the token in `headers`.",
+    403: "It refused access (HTTP 403). Check what the token in `headers` may do.",
+    429: "It is getting too many requests (HTTP 429). Try again later.",
+}
+
+
+class Link(Protocol):
+    def transport(self, on_exit: Callable[[], None]) -> AbstractAsyncContextManager[Any]:
+        """For `mcp.Client`. `on_exit` is called if the server is seen to go away."""
+
+    def advice(self, secrets: Secrets) -> str:
+        """What to try after a connection could not be made."""
+
+
+class StdioLink:
+    """A child process, which inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
+
+    def __init__(self, argv: list[str], env: dict[str, str], folder: Path) -> None:
+        self._parameters = StdioServerParameters(
+            command="/bin/sh", args=["-c", _TETHER, "sh", *argv], env=env, cwd=folder
+        )
+        self._stderr = _Tail(lambda: None)
+
+    @asynccontextmanager
+    async def transport(self, on_exit: Callable[[], None]) -> AsyncIterator[Any]:
+        reading, writing = os.pipe()
+        self._stderr = _Tail(on_exit)
+        with os.fdopen(reading, "rb") as source, os.fdopen(writing, "w") as errlog:
+            loop = asyncio.get_running_loop()
+            pipe, _ = await loop.connect_read_pipe(lambda: self._stderr, source)
+            with closing(pipe):
+                async with stdio_client(self._parameters, errlog) as streams:
+                    errlog.close()  # Or our own copy would keep the pipe from ending.
+                    yield streams
+
+    def advice(self, secrets: Secrets) -> str:
+        # Scrub before cutting, or half of a secret could get through.
+        written = " ".join(secrets.scrub(self._stderr.data.decode(errors="replace")).split())
+        advice = "Run its `command` by hand in the project's folder, and check its `env`."
+        return f"{advice} It wrote: {written[-_SHOWN_STDERR:]}" if written else advice
+
+
+class _Tail(asyncio.Protocol):
+    """The end of a server's stderr. It is never logged as it comes: it may quote arguments."""
+
+    def __init__(self, on_end: Callable[[], None]) -> None:
+        self.data = b""
+        self._on_end = on_end
+
+    def data_received(self, data: bytes) -> None:
+        self.data = (self.data + data)[-_KEPT_STDERR:]
+
+    def eof_received(self) -> None:
+        self._on_end()
+
+
+class HttpLink:
+    """Streamable HTTP. Redirects are followed only within the URL's origin."""
+
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
+        self._url, self._headers = url, headers
+
+    @asynccontextmanager
+    async def transport(self, on_exit: Callable[[], None]) -> AsyncIterator[Any]:
+        # Each call has its own deadline, and may be silent until then.
+        timeout = httpx2.Timeout(10, read=None)
+        async with (
+            _Http(headers=self._headers, timeout=timeout) as http,
+            streamable_http_client(
+                self._url,
+                http_client=http,
+                max_sse_event_size=_LARGEST_EVENT,
+                keep_open_on_network_error=True,
+            ) as streams,
+        ):
+            yield streams
+
+    def advice(self, secrets: Secrets) -> str:
+        return "Check that `url` is its streamable HTTP endpoint, which often ends in /mcp."
+
+
+class Refused(httpx2.RequestError):
+    """A request that the server certainly did not act on. The message has the cause and the fix.
+
+    The `mcp` package raises its own error, with this as the `__cause__`.
+    """
+
+
+class _Http(httpx2.AsyncClient):
+    """Tells a refusal from a lost reply, which the `mcp` package reports alike."""
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if request.method != "POST":  # A GET may be resuming the reply to a call that did run.
+            return await super().send(request, **options)
+        try:
+            response = await super().send(request, **options)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            cause = str(error) or "timed out"
+            raise Refused(f"It cannot be reached ({cause}). Start it, or check `url`.") from None
+        if refusal := _REFUSALS.get(response.status_code):
+            await response.aclose()
+            raise Refused(refusal)
+        return response

@@ -1,0 +1,32 @@
+"""Names that Claude accepts, for tools and parameters that a server may call anything.
+
+A name that is already acceptable never changes, and no name depends on the order of a list.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from bot.core.base import fingerprint
+
+_LONGEST = 64
+_SUFFIX = 8
+
+
+def tool_names(server: str, names: Iterable[str]) -> dict[str, str]:
+    return _accepted(names, f"{server}__", forbidden=r"[^a-zA-Z0-9_-]")
+
+
+def parameter_names(names: Iterable[str]) -> dict[str, str]:
+    return _accepted(names, "", forbidden=r"[^a-zA-Z0-9_.-]|^$")
+
+
+def _accepted(names: Iterable[str], prefix: str, forbidden: str) -> dict[str, str]:
+    plain = {name: prefix + re.sub(forbidden, "_", name) for name in names}
+    uses = Counter(plain.values())
+    return {
+        name: ours
+        if len(ours) <= _LONGEST and (ours == prefix + name or uses[ours] == 1)
+        else f"{ours[: _LONGEST - _SUFFIX - 1]}_{fingerprint(name)[:_SUFFIX]}"
+        for name, ours in plain.items()
+    }

@@ -1,0 +1,143 @@
+"""Holding arguments to a server's own input schema, and filling in its defaults."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from bot.core.base import Json, clip
+from bot.tools.base import Arguments, InvalidInput
+from bot.tools.mcp.declaration import declare
+
+Path = tuple[str | int, ...]
+
+_MOST_PROBLEMS = 20
+_OPENINGS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
+
+
+class UnusableSchema(Exception):
+    """No arguments could be checked against it. The message follows the word "because"."""
+
+
+class InputSchema:
+    def __init__(self, schema: Json) -> None:
+        """Raises `UnusableSchema`."""
+        dialect = validator_for(schema, default=Draft202012Validator)
+        # An empty registry has no way to fetch. The default one would fetch any URL in a `$ref`.
+        registry: Registry[Any] = Registry()
+        self._schema = schema
+        self._validator = dialect(schema, registry=registry)
+        self._resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+        try:
+            dialect.check_schema(schema)
+            for reference in _references(schema):
+                self._resolver.lookup(reference)
+            self.for_claude, self._ours = declare(schema, self._conjuncts)
+        except SchemaError as error:
+            raise UnusableSchema(f"its schema is invalid ({clip(error.message, 200)})") from None
+        except Unresolvable:
+            raise UnusableSchema("its schema refers to something outside itself") from None
+        except RecursionError:
+            raise UnusableSchema("its schema is defined as itself") from None
+        self._theirs = {ours: theirs for theirs, ours in self._ours.items()}
+
+    def parse(self, arguments: Json) -> Arguments:
+        """`values` has the server's names for the parameters, and `frozen` has Claude's."""
+        given = {self._theirs.get(name, name): value for name, value in arguments.items()}
+        if len(given) < len(arguments):
+            raise InvalidInput({"input": "A parameter is given under two names."})
+        if problems := self._problems(given):
+            raise InvalidInput(problems)
+        values = self._with_defaults(given)
+        # Defaults can clash with a rule on the whole. Then the server is left to choose its own.
+        if self._problems(values) or self._with_defaults(values) != values:
+            values = given
+        frozen = {self._ours.get(name, name): value for name, value in values.items()}
+        return Arguments(values, frozen, frozen)
+
+    def _problems(self, values: Json) -> dict[str, str]:
+        problems: list[tuple[Path, str]] = [
+            (tuple(error.absolute_path), error.message)
+            for error in self._validator.iter_errors(values)
+        ]
+        # An argument that the server ignored would make the call differ from its card.
+        for path, value, parts in [] if problems else self._objects(values, [self._schema]):
+            known = [name for part in parts for name in part.get("properties", {})]
+            free_form = bool(path) and not known
+            if not free_form and not any(key in part for part in parts for key in _OPENINGS):
+                text = f"There is no such parameter. The choices are: {', '.join(known) or 'none'}."
+                problems += [((*path, name), text) for name in value if name not in known]
+        named: dict[str, str] = {}
+        for path, text in problems[:_MOST_PROBLEMS]:
+            field = ".".join(self._ours.get(str(step), str(step)) for step in path) or "input"
+            named[field] = "; ".join(filter(None, [named.get(field), clip(text, 300)]))
+        return named
+
+    def _with_defaults(self, given: Json) -> Json:
+        values = copy.deepcopy(given)
+        for _, value, parts in self._objects(values, [self._schema]):
+            for part in parts:
+                for name, own in part.get("properties", {}).items():
+                    # Schemas often give `default: null` for a type that null does not fit.
+                    if _has_default(own) and name not in value and self._fits(own["default"], own):
+                        value[name] = copy.deepcopy(own["default"])
+        return values
+
+    def _objects(
+        self, value: Any, schemas: list[Any], path: Path = ()
+    ) -> Iterator[tuple[Path, Json, list[Json]]]:
+        """Each object within a value, outermost first, with the schemas that apply to it."""
+        parts = [part for schema in schemas for part in self._parts(value, schema)]
+        if isinstance(value, list):
+            items = [part.get("items") for part in parts if "prefixItems" not in part]
+            for index, item in enumerate(value):
+                yield from self._objects(item, items, (*path, index))
+        elif isinstance(value, dict):
+            yield path, value, parts
+            for name, item in value.items():
+                own = [p.get("properties", {}).get(name, _for_others(p)) for p in parts]
+                yield from self._objects(item, own, (*path, name))
+
+    def _parts(self, value: Any, schema: Any) -> Iterator[Json]:
+        """A schema, and all within it that describe this same value."""
+        if not isinstance(schema, dict):
+            return
+        yield schema
+        alternatives = [*schema.get("anyOf", []), *schema.get("oneOf", [])]
+        inner = self._conjuncts(schema) + [one for one in alternatives if self._fits(value, one)]
+        if "if" in schema:
+            inner.append(schema.get("then" if self._fits(value, schema["if"]) else "else"))
+        for part in inner:
+            yield from self._parts(value, part)
+
+    def _conjuncts(self, schema: Json) -> list[Any]:
+        """The schemas that a value must fit as well as this one."""
+        target = [self._resolver.lookup(schema["$ref"]).contents] if "$ref" in schema else []
+        return [*target, *schema.get("allOf", [])]
+
+    def _fits(self, value: Any, schema: Any) -> bool:
+        return self._validator.evolve(schema=schema).is_valid(value)
+
+
+def _has_default(schema: Any) -> bool:
+    return isinstance(schema, dict) and "default" in schema
+
+
+def _for_others(schema: Json) -> Any:
+    """The schema for the properties that an object's schema does not name, if it has just one."""
+    return None if "patternProperties" in schema else schema.get("additionalProperties")
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if isinstance(node.get("$ref"), str):
+            yield node["$ref"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for item in node:
+            yield from _references(item)

@@ -1,0 +1,183 @@
+"""From what an MCP server declares and returns to what Claude accepts."""
+
+import base64
+import re
+import struct
+
+import pytest
+from mcp import types
+
+from bot.playground.claude import rules
+from bot.tools.base import InvalidInput
+from bot.tools.mcp.names import tool_names
+from bot.tools.mcp.results import read_result
+from bot.tools.mcp.schema import InputSchema, UnusableSchema
+
+TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+
+
+def shape(*required, **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+BY_ID_OR_NAME = {"oneOf": [shape("id", id=NUMBER), shape("name", name=TEXT, team=TEXT)]}
+ROWS = shape(rows={"type": "array", "items": {"$ref": "#/$defs/row"}}) | {
+    "$defs": {"row": shape(size=NUMBER | {"default": 1})}
+}
+PAIR = shape(pair={"type": "array", "items": [TEXT, NUMBER]}) | {"$schema": DRAFT_7}
+
+
+def test_names_are_accepted_distinct_and_independent_of_order():
+    theirs = ["a_b", "a.b", "a/b", "c.d", "검색", "조회", "x" * 100, "x" * 101]
+    names = tool_names("srv", theirs)
+    assert (names["a_b"], names["c.d"]) == ("srv__a_b", "srv__c_d")
+    assert all(re.fullmatch(r"srv__[\w-]{1,59}", name, re.ASCII) for name in names.values())
+    assert len(set(names.values())) == len(theirs)
+    assert tool_names("srv", reversed(theirs)) == names
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {},
+        BY_ID_OR_NAME,
+        {"$ref": "#/$defs/a", "$defs": {"a": {"allOf": [BY_ID_OR_NAME, shape(more=True)]}}},
+        shape(**{"$top": NUMBER, "_top": NUMBER, "ids[]": TEXT, "": TEXT, "k" * 70: TEXT}),
+    ],
+)
+def test_claude_accepts_what_it_is_shown(schema):
+    tool = {"name": "tool", "input_schema": InputSchema(schema).for_claude}
+    messages = [{"role": "user", "content": "hi"}]
+    rules.check(
+        {"model": "m", "max_tokens": 1, "stream": True, "messages": messages, "tools": [tool]}
+    )
+
+
+def test_a_union_is_flattened_and_its_choices_are_spelled_out():
+    shown = InputSchema(BY_ID_OR_NAME).for_claude
+    assert shown["properties"] == {"id": NUMBER, "name": TEXT, "team": TEXT}
+    assert "required" not in shown and shown["description"].endswith("id; or name.")
+
+
+def test_what_only_an_older_draft_can_say_is_checked_but_not_shown():
+    assert InputSchema(PAIR).for_claude["properties"] == {"pair": {"type": "array"}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "frozen"),
+    [
+        (ROWS, {"rows": [{}, {"size": 2}]}, {"rows": [{"size": 1}, {"size": 2}]}),
+        (shape(note=TEXT | {"default": None}), {}, {}),
+        (shape(a=NUMBER | {"default": 1}, b=NUMBER) | {"maxProperties": 1}, {"b": 2}, {"b": 2}),
+        (shape(**{"$top": NUMBER | {"default": 5}}), {}, {"_top": 5}),
+        (shape() | {"additionalProperties": True}, {"any": 1}, {"any": 1}),
+        (shape(labels={"type": "object"}), {"labels": {"a": 1}}, {"labels": {"a": 1}}),
+        (BY_ID_OR_NAME, {"name": "a", "team": "b"}, {"name": "a", "team": "b"}),
+    ],
+)
+def test_arguments_are_frozen_with_their_defaults_and_read_back_the_same(schema, given, frozen):
+    arguments = InputSchema(schema).parse(given)
+    assert arguments.frozen == frozen
+    assert InputSchema(schema).parse(frozen) == arguments
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "field"),
+    [
+        (shape("id", id=NUMBER), {}, "input"),
+        (shape(id=NUMBER), {"id": "5"}, "id"),
+        ({"type": "object"}, {"force": True}, "force"),
+        (ROWS, {"rows": [{"colour": "red"}]}, "rows.0.colour"),
+        (BY_ID_OR_NAME, {"id": 1, "name": "a"}, "input"),
+        (BY_ID_OR_NAME, {"id": 1, "team": "b"}, "team"),
+        (PAIR, {"pair": ["a", "b"]}, "pair.1"),
+        (shape(**{"$top": NUMBER}), {"_top": "x"}, "_top"),
+        (shape(**{"$top": NUMBER}), {"_top": 1, "$top": 2}, "input"),
+    ],
+)
+def test_arguments_that_do_not_fit_are_refused(schema, given, field):
+    with pytest.raises(InvalidInput) as caught:
+        InputSchema(schema).parse(given)
+    assert list(caught.value.problems) == [field]
+
+
+@pytest.mark.parametrize(
+    "schema", [shape(a={"type": "text"}), shape(a={"$ref": "#/$defs/gone"}), {"$ref": "#"}]
+)
+def test_a_broken_schema_is_unusable(schema):
+    with pytest.raises(UnusableSchema):
+        InputSchema(schema)
+
+
+def test_a_reference_to_another_document_is_not_followed(tmp_path):
+    (tmp_path / "other.json").write_text("{}")
+    with pytest.raises(UnusableSchema, match="outside itself"):
+        InputSchema(shape(a={"$ref": (tmp_path / "other.json").as_uri()}))
+
+
+def png(width, height):
+    return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height)
+
+
+def jpeg(width, height):
+    return b"\xff\xd8\xff\xe0\0\4\0\0\xff\xc2\0\x11\x08" + struct.pack(">HH", height, width)
+
+
+def gif(width, height):
+    return b"GIF89a" + struct.pack("<HH", width, height)
+
+
+def webp(width, height):
+    return b"RIFF\0\0\0\0WEBPVP8 " + bytes(10) + struct.pack("<HH", width, height)
+
+
+def lossless_webp(width, height):
+    return b"RIFF\0\0\0\0WEBPVP8L" + bytes(5) + struct.pack("<I", width - 1 | height - 1 << 14)
+
+
+def extended_webp(width, height):
+    sides = b"".join((side - 1).to_bytes(3, "little") for side in (width, height))
+    return b"RIFF\0\0\0\0WEBPVP8X" + bytes(8) + sides
+
+
+def read_images(*files):
+    blocks = [
+        types.ImageContent(type="image", data=base64.b64encode(data).decode(), mime_type="image/x")
+        for data in files
+    ]
+    return read_result(types.CallToolResult(content=blocks))
+
+
+@pytest.mark.parametrize("make", [png, jpeg, gif, webp, lossless_webp, extended_webp])
+def test_an_image_is_typed_and_measured_by_its_bytes(make):
+    (image,) = read_images(make(8_000, 20)).images
+    assert image["source"]["media_type"] == f"image/{make.__name__.split('_')[-1]}"
+    assert "20 by 8001 pixels" in read_images(make(20, 8_001))
+
+
+def test_images_that_claude_would_reject_are_left_out():
+    for data in (b"<svg/>", jpeg(1, 1)[:9], png(1, 1) + bytes(4_000_000)):
+        assert "left out" in read_images(data)
+    many = read_images(*[png(1, 1)] * 6)
+    assert len(many.images) == 5 and "left out" in many.text
+
+
+def test_other_content_becomes_text():
+    content = [
+        {"type": "resource", "resource": {"uri": "demo://a", "text": "Hello"}},
+        {"type": "resource", "resource": {"uri": "demo://b", "blob": "AAAA"}},
+        {"type": "resource_link", "uri": "demo://c", "name": "C"},
+        {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"},
+    ]
+    result = types.CallToolResult.model_validate(
+        {"content": content, "structuredContent": {"n": 1}}
+    )
+    assert read_result(result).splitlines() == [
+        "[demo://a]",
+        "Hello",
+        "[demo://b is left out: it is neither text nor an image.]",
+        "[A link to C: demo://c]",
+        "[Some audio is left out: it is neither text nor an image.]",
+        '{"n": 1}',
+    ]

@@ -1,0 +1,256 @@
+"""Defining MCP servers, connecting to them, and losing them."""
+
+import asyncio
+import json
+import os
+import re
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from mcp import MCPError
+from structlog.testing import capture_logs
+
+from bot import ToolContext, ToolError
+from bot.config.environment import Environment
+from bot.config.project import load_project
+from bot.core.errors import SetupError
+from bot.tools.mcp import mcp_servers
+from tests.support.mcp_peer import TOKEN, Peer, serving
+from tests.support.mcp_servers import PATH, everything_over_http
+
+DOCS = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
+TRACKER = re.findall(r"```yaml\n(.*?)```", DOCS, re.DOTALL)[1]
+
+
+@pytest.fixture
+def connect(tmp_path):
+    """Takes a whole file, or the settings of one server."""
+
+    @asynccontextmanager
+    async def connect(text, on_change=lambda: None, **variables):
+        whole = text if isinstance(text, str) else json.dumps({"tools": {"mcp": {"one": text}}})
+        (tmp_path / "sayso.yaml").write_text(whole)
+        project = load_project(tmp_path / "sayso.yaml")
+        environment = Environment(tmp_path, {"PATH": PATH, **variables})
+        async with mcp_servers(project, environment, on_change) as (server,):
+            yield server
+
+    return connect
+
+
+@pytest.fixture(scope="module")
+async def _served():
+    peer = Peer()
+    async with serving(peer) as url:
+        yield peer, url
+
+
+@pytest.fixture
+def peer(_served):
+    peer, _ = _served
+    peer.names, peer.calls, peer.status = Peer().names, [], None
+    peer.release.clear()
+    return peer
+
+
+@pytest.fixture
+def tracker(connect, peer, _served):
+    """Connects as the second example in the docs does."""
+
+    def tracker(token=TOKEN, **options):
+        return connect(TRACKER, TRACKER_URL=_served[1], TRACKER_TOKEN=token, **options)
+
+    return tracker
+
+
+async def run(server, name, **arguments):
+    (tool,) = [tool for tool in server.tools if tool.name == f"{server.name}__{name}"]
+    return await tool.run(tool.parse(arguments), ToolContext(idempotency_key="key"))
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    ("lines", "problem"),
+    [
+        ("data: [x]", ":3: .*either `command`"),
+        ("command: [sh]\nurl: http://127.0.0.1", ":3: .*either `command`"),
+        ("command: sh -c x", ":4: .*list"),
+        ("command: [sh]\nheaders: {A: b}", "`headers` goes with `url`"),
+        ("command: [no-such-server]", ":4: .*no program called `no-such-server`"),
+        ("command: [sh, '${UNSET}']", ":4: .*UNSET is not set"),
+        ("command: [sh]\nenv: {A-B: c}", ":5: .*Name a variable"),
+        ("command: [sh]\nenv: {API_TOKEN: hunter2hunter2}", ":5: .*credential"),
+        ("command: [sh, --api-key, hunter2hunter2]", "credential"),
+        ("command: [sh, --token=hunter2hunter2]", "credential"),
+        ("command: [sh, 'postgres://me:hunter2hunter2@127.0.0.1']", "credential"),
+        ("url: 127.0.0.1/mcp", ":4: .*not a URL"),
+        ("url: http://127.0.0.1:port", "not a URL"),
+        ("url: http://127.0.0.1/?api_key=hunter2hunter2", "credential"),
+        ("url: http://127.0.0.1\nheaders: {Authorization: Bearer hunter2}", ":5: .*credential"),
+        ("url: http://127.0.0.1\nheaders: {X-Api-Key: hunter2hunter2}", "credential"),
+        ("url: http://127.0.0.1\nheaders: {X-Team: 지원}", "ASCII"),
+    ],
+)
+async def test_a_wrong_definition_stops_start_up_at_its_line(connect, lines, problem):
+    text = "tools:\n  mcp:\n    one:\n      " + lines.replace("\n", "\n      ")
+    with pytest.raises(SetupError, match=problem) as caught:
+        async with connect(text):
+            pass
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["a__b", "a_", "a.b", "x" * 33])
+async def test_a_servers_name_must_be_fit_to_start_a_tools(connect, name):
+    with pytest.raises(SetupError, match="cannot start a tool's name"):
+        async with connect(f"tools: {{mcp: {{{name}: {{command: [sh]}}}}}}"):
+            pass
+
+
+async def test_loading_tools_imports_neither_mcp_nor_the_sandbox():
+    heavy = "{'mcp', 'pydantic_monty'}"
+    code = (
+        f"import sys, bot.tools.mcp, bot.tools.sandbox; sys.exit(len({heavy} & {{*sys.modules}}))"
+    )
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", code)
+    assert await process.wait() == 0
+
+
+async def test_every_page_is_listed_and_only_the_file_says_what_is_data(tracker, peer):
+    async with tracker() as server:
+        assert server.problem is None and len(server.tools) == len(peer.names)
+        data = [(tool.name, tool.timeout) for tool in server.tools if tool.kind == "data"]
+        assert data == [("tracker__get_issue", 20)]
+        assert await run(server, "get_issue") == '{"get_issue": {}}'
+        (warning,) = server.warnings
+        assert (
+            "sayso.yaml:7: tools.mcp.tracker.data: No tool of this server matches list_*" in warning
+        )
+
+
+async def test_a_wrong_token_is_named_as_the_problem(tracker):
+    async with tracker("wrong-0123456789") as server:
+        assert server.tools == [] and "HTTP 401" in server.problem
+
+
+@pytest.mark.parametrize(
+    ("tool", "status", "error"),
+    [
+        ("refuse", None, ToolError),
+        ("reject", None, ToolError),
+        ("get_issue", 403, ToolError),
+        ("crash", None, MCPError),
+        ("get_issue", 502, MCPError),
+    ],
+)
+async def test_only_a_definite_refusal_is_a_tool_error(tracker, peer, tool, status, error):
+    async with tracker() as server:
+        peer.status = status
+        with pytest.raises(error):
+            await run(server, tool)
+        assert len(peer.calls) <= 1
+
+
+async def test_a_server_that_was_down_at_first_brings_its_tools_later(tracker, peer):
+    changed = asyncio.Event()
+    peer.status = 503
+    with capture_logs() as logs:
+        async with tracker(on_change=changed.set) as server:
+            assert server.tools == [] and "Check that `url`" in server.problem
+            peer.status = None
+            await until(changed.is_set)
+            assert server.tools and server.problem is None
+    assert [e["event"] for e in logs if "server" in e] == ["mcp.down", "mcp.up"]
+
+
+async def test_a_changed_list_is_followed(tracker, peer, monkeypatch):
+    monkeypatch.setattr("bot.tools.mcp.server.CHECK_EVERY", 0.01)
+    changed = asyncio.Event()
+    async with tracker(on_change=changed.set) as server:
+        before = {tool.name: tool.traits for tool in server.tools}
+        peer.names = ["issues_search"]
+        await until(lambda: changed.is_set() and len(server.tools) == 1)
+        (tool,) = server.tools
+        assert tool.traits != before[tool.name], "a card for issues.search must not run this tool"
+
+
+async def test_a_failed_check_does_not_cut_off_a_running_call(tracker, peer):
+    async with tracker() as server:
+        running = asyncio.create_task(run(server, "hang"))
+        await until(lambda: peer.calls)
+        peer.status = 429
+        for _ in range(3):
+            with pytest.raises(ToolError, match="HTTP 429"):
+                await run(server, "get_issue")
+        peer.status = None
+        peer.release.set()
+        assert await running == '{"hang": {}}'
+
+
+async def test_the_everything_server_is_lost_mid_call_and_found_again_over_http(connect):
+    async with (
+        everything_over_http() as (process, port),
+        connect({"url": f"http://127.0.0.1:{port}/mcp"}) as server,
+    ):
+        slow = asyncio.create_task(run(server, "trigger-long-running-operation", duration=60))
+        assert (await run(server, "get-tiny-image")).images
+        process.kill()
+        with pytest.raises(MCPError):
+            await slow
+        await until(lambda: server.problem)
+        assert "cannot be reached" in server.problem
+        with pytest.raises(ToolError, match="is down"):
+            await run(server, "echo", message="hi")
+        async with everything_over_http(port):
+            await until(lambda: server.problem is None)
+            assert await run(server, "echo", message="hi") == "Echo: hi"
+
+
+async def test_a_command_that_fails_to_start_is_quoted_without_its_secrets(connect):
+    settings = {"command": ["sh", "-c", 'echo "bad key $KEY" >&2'], "env": {"KEY": "${PLAIN}"}}
+    async with connect(settings, PLAIN="hunter2hunter2") as server:
+        assert server.problem.endswith("It wrote: bad key [secret]")
+
+
+async def test_a_silent_command_is_given_up_on_and_ended(connect, tmp_path, monkeypatch):
+    monkeypatch.setattr("bot.tools.mcp.server.PATIENCE", 0.2)
+    script = "echo $$ >> pid; exec cat > /dev/null"
+    async with connect({"command": ["sh", "-c", script]}) as server:
+        assert "did not answer within 0.2 seconds" in server.problem
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text().split()[0]), 0)
+
+
+async def test_a_stubborn_command_does_not_outlive_a_killed_bot(tmp_path):
+    """The server holds a FIFO open, which ends only when it does."""
+    os.mkfifo(tmp_path / "alive")
+    script = "trap '' TERM HUP; exec 3> alive; echo up >&3; exec sleep 60"
+    settings = {"tools": {"mcp": {"one": {"command": ["sh", "-c", script]}}}}
+    (tmp_path / "sayso.yaml").write_text(json.dumps(settings))
+    pipe = asyncio.subprocess.PIPE
+    watcher = await asyncio.create_subprocess_exec("cat", "alive", cwd=tmp_path, stdout=pipe)
+    bot = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", _HOLD_SERVERS, cwd=tmp_path, env={"PATH": PATH}
+    )
+    try:
+        assert await watcher.stdout.readline() == b"up\n"
+    finally:
+        bot.kill()
+        await bot.wait()
+    await asyncio.wait_for(watcher.communicate(), 10)
+
+
+_HOLD_SERVERS = """
+import asyncio, pathlib
+from bot.config.environment import Environment
+from bot.config.project import load_project
+from bot.tools.mcp import mcp_servers
+project = load_project(pathlib.Path("sayso.yaml"))
+asyncio.run(mcp_servers(project, Environment.load(project.folder), print).__aenter__())
+"""
