@@ -14,10 +14,11 @@ oauth_config:
     bot:
       - app_mentions:read # hear mentions
       - chat:write # post answers and cards
-      - reactions:write # show that it is working
+      - reactions:write # show that it is working, where threads have no status
       - channels:history # read the thread it is mentioned in, in a public channel
       - groups:history # the same, in a private channel
       - im:history # hear direct messages
+      - files:read # read the files shared in that thread
       - channels:read # see whether an approver is in a public channel
       - groups:read # the same, for a private channel
       - users:read # names, and who is a guest or an outsider

@@ -2,18 +2,17 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
 
 import aiohttp
 import structlog
 
-from bot.claude.client import Claude, Pin
+from bot.claude.client import Claude
 from bot.config.environment import Environment
 from bot.config.project import Project
 from bot.config.settings import Settings
-from bot.core import briefing
 from bot.policy.rules import Policy
 from bot.slack.api import SlackApi
 from bot.slack.audience import could_approve
@@ -21,18 +20,20 @@ from bot.slack.courier import Courier
 from bot.slack.home import AppHome
 from bot.slack.listeners import Listeners
 from bot.slack.people import Directory
+from bot.slack.presence import Presence
 from bot.slack.socket import socket_mode
 from bot.store import workspace
 from bot.store.audit import AuditLog
 from bot.store.opening import audit_key, open_database
 from bot.store.queue import Queue, relay_bell
+from bot.store.usage import Meter
 from bot.telemetry import logs
-from bot.tools.base import Tool
 from bot.words import Words
 from bot.worker import chores
+from bot.worker.assembly import assemble
 from bot.worker.driver import drive
 from bot.worker.services import Services
-from bot.worker.toolbox import open_tools
+from bot.worker.toolbox import Toolbox
 
 log = structlog.get_logger()
 
@@ -47,7 +48,8 @@ async def run(project: Project) -> None:
     logs.configure(environment.secrets)
     _, app_token, _ = environment.require("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "ANTHROPIC_API_KEY")
     async with AsyncExitStack() as stack:
-        tools, warnings = await stack.enter_async_context(open_tools(project, environment))
+        assembly = await stack.enter_async_context(assemble(project, environment))
+        tools, warnings = assembly.tools, assembly.warnings
         services = await _connect(stack, project.settings, environment, tools)
         audit = AuditLog(services.database, audit_key(environment))
         if not audit.keyed:
@@ -80,7 +82,7 @@ async def approver_warnings(policy: Policy, directory: Directory) -> list[str]:
 
 
 async def _connect(
-    stack: AsyncExitStack, settings: Settings, environment: Environment, tools: Mapping[str, Tool]
+    stack: AsyncExitStack, settings: Settings, environment: Environment, tools: Toolbox
 ) -> Services:
     bot_token, api_key = environment.require("SLACK_BOT_TOKEN", "ANTHROPIC_API_KEY")
     database = await stack.enter_async_context(open_database(environment, settings.namespace))
@@ -90,20 +92,15 @@ async def _connect(
     await workspace.bind(database, f"{identity.team}/{identity.user}")
     claude = Claude(api_key, environment.get("ANTHROPIC_BASE_URL"))
     stack.push_async_callback(claude.close)
-    pin = Pin(
-        model=settings.model,
-        system=f"{briefing.SYSTEM}\n\n{settings.instructions}".strip(),
-        tools=[tools[name].declaration() for name in sorted(tools)],
-    )
     return Services(
         settings=settings,
         secrets=environment.secrets,
-        words=Words(),
+        words=Words(settings.language),
         tools=tools,
         policy=Policy(settings.approvals),
-        pin=pin,
         claude=claude,
         database=database,
+        meter=Meter(database, settings.budgets),
         slack=slack,
         identity=identity,
         directory=Directory(slack, identity, settings.teams),
@@ -114,9 +111,15 @@ async def _serve(services: Services, audit: AuditLog, app_token: str) -> None:
     database, slack, identity = services.database, services.slack, services.identity
     work, post = Queue(database, database.keys.work), Queue(database, database.keys.post)
     home = AppHome(database, services.directory, services.policy, services.words)
-    courier = Courier(slack, identity, home.draw)
+    courier = Courier(slack, identity, Presence(slack, agent=services.settings.slack.agent), home)
     listeners = Listeners(
-        slack, identity, database, services.directory, services.tools, services.words
+        slack,
+        identity,
+        database,
+        services.directory,
+        services.tools,
+        services.words,
+        services.settings.access,
     )
     loops = {
         "work": partial(
@@ -125,7 +128,8 @@ async def _serve(services: Services, audit: AuditLog, app_token: str) -> None:
         "post": partial(post.serve, courier.empty, _MAILBOXES),
         "bell": partial(relay_bell, database, [work, post]),
         "seal": partial(chores.seal_audit_log, services, audit),
-        "tidy": partial(chores.tidy, services, audit),
+        "trim": partial(chores.trim_audit_log, services, audit),
+        "pins": partial(chores.keep_pins, services),
     }
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -5,9 +5,9 @@ import json
 import random
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import anthropic
 import structlog
@@ -15,7 +15,8 @@ from anthropic.types import Message
 
 from bot.core.base import Json, Record, fingerprint
 from bot.core.briefing import GARBLED
-from bot.core.events import NoReply, Replied
+from bot.core.events import NoReply, Replied, Spend
+from bot.telemetry.logs import elapsed_ms
 
 log = structlog.get_logger()
 
@@ -55,6 +56,14 @@ class _Again:
     needs_room: bool = False
 
 
+@dataclass(frozen=True)
+class _Request:
+    pin: Pin
+    messages: list[Json]
+    draft: list[str]
+    spends: list[Spend] = field(default_factory=list)
+
+
 class Claude:
     def __init__(self, api_key: str, base_url: str | None) -> None:
         # The SDK's own retries miss mid-stream faults, and obey `retry-after` without limit.
@@ -65,10 +74,16 @@ class Claude:
     async def close(self) -> None:
         await self._client.close()
 
-    async def turn(self, pin: Pin, messages: list[Json]) -> Replied | NoReply:
+    async def turn(self, pin: Pin, messages: list[Json], draft: list[str]) -> Replied | NoReply:
+        """Ask for the next turn. While it is being written, `draft` holds its text so far."""
+        request = _Request(pin, messages, draft)
+        return replace(await self._with_retries(request), spends=request.spends)
+
+    async def _with_retries(self, request: _Request) -> Replied | NoReply:
         limits = list(MAX_TOKENS)
         for attempt in range(1, ATTEMPTS + 1):
-            result = await self._attempt(pin, messages, limits[0], attempt)
+            result = await self._attempt(request, limits[0], attempt)
+            request.draft.clear()
             if not isinstance(result, _Again):
                 return result
             if result.needs_room:
@@ -82,40 +97,39 @@ class Claude:
         return NoReply("unavailable")
 
     async def _attempt(
-        self, pin: Pin, messages: list[Json], max_tokens: int, attempt: int
+        self, request: _Request, max_tokens: int, attempt: int
     ) -> Replied | NoReply | _Again:
         began = time.monotonic()
-        fields: dict[str, Any] = {"model": pin.model, "attempt": attempt}
+        result: Replied | NoReply | _Again
         try:
             async with asyncio.timeout(_DEADLINE):
-                message, inputs = await self._stream(pin, messages, max_tokens)
+                message, inputs = await self._stream(request, max_tokens)
         except anthropic.APIStatusError as error:
-            fields |= {"outcome": error.type or error.status_code, "request_id": error.request_id}
-            result: Replied | NoReply | _Again = _classify(error)
+            fields = {"outcome": error.type or error.status_code, "request_id": error.request_id}
+            result = _classify(error)
         except (anthropic.APIError, TimeoutError, *_BROKEN_STREAM) as error:
-            fields["outcome"] = type(error).__name__
-            result = _Again()
+            fields, result = {"outcome": type(error).__name__}, _Again()
         else:
-            usage = message.usage
-            fields |= {
-                "outcome": message.stop_reason or "stream_ended_early",
-                "message_id": message.id,
-                "input_tokens": usage.input_tokens,
-                "output_tokens": usage.output_tokens,
-                "cache_read_tokens": usage.cache_read_input_tokens or 0,
-                "cache_write_tokens": usage.cache_creation_input_tokens or 0,
-            }
-            tokens = sum(count for key, count in fields.items() if key.endswith("_tokens"))
-            result = _interpret(message, inputs, tokens)
-        level = log.info if isinstance(result, Replied) else log.warning
-        level("model.called", duration_ms=round((time.monotonic() - began) * 1000), **fields)
+            spend = Spend(
+                model=request.pin.model,
+                input_tokens=message.usage.input_tokens or 0,
+                output_tokens=message.usage.output_tokens or 0,
+                cache_read_tokens=message.usage.cache_read_input_tokens or 0,
+                cache_write_tokens=message.usage.cache_creation_input_tokens or 0,
+                duration_ms=elapsed_ms(began),
+            )
+            request.spends.append(spend)
+            outcome = message.stop_reason or "stream_ended_early"
+            fields = {"outcome": outcome, "message_id": message.id, **asdict(spend)}
+            result = _interpret(message, inputs, spend.tokens)
+        fields |= {"model": request.pin.model, "attempt": attempt, "duration_ms": elapsed_ms(began)}
+        (log.info if isinstance(result, Replied) else log.warning)("model.called", **fields)
         return result
 
-    async def _stream(
-        self, pin: Pin, messages: list[Json], max_tokens: int
-    ) -> tuple[Message, dict[int, str]]:
+    async def _stream(self, request: _Request, max_tokens: int) -> tuple[Message, dict[int, str]]:
         """The message, and each call's input as it was written, by block index."""
         inputs: dict[int, str] = defaultdict(str)
+        pin = request.pin
         async with self._client.messages.stream(
             model=pin.model,
             max_tokens=max_tokens,
@@ -123,11 +137,13 @@ class Claude:
             cache_control={"type": "ephemeral"},
             messages=[],
             # These are already in request form. As arguments, the SDK would walk them every time.
-            extra_body={"messages": messages, "tools": pin.tools},
+            extra_body={"messages": request.messages, "tools": pin.tools},
         ) as stream:
             async for event in stream:
                 if event.type == "content_block_delta" and event.delta.type == "input_json_delta":
                     inputs[event.index] += event.delta.partial_json
+                elif event.type == "text":
+                    request.draft.append(event.text)
             return await stream.get_final_message(), inputs
 
 
@@ -140,7 +156,7 @@ def _classify(error: anthropic.APIStatusError) -> NoReply | _Again:
     status = error.status_code
     if error.type in _MISCONFIGURED or status in (401, 402, 403, 404):
         return NoReply("misconfigured")
-    if error.error_code == "enforced_spend_limit_reached":
+    if (error.error_code or "").endswith("spend_limit_reached"):
         return NoReply("misconfigured")
     if error.type in _PASSING or status in (408, 409, 429) or status >= 500:
         asked = error.response.headers.get("retry-after", "")

@@ -24,6 +24,13 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class Dimension(StrEnum):
+    DAY = "day"
+    CHANNEL = "channel"
+    PERSON = "person"
+    TOOL = "tool"
+
+
 @app.command()
 def run(config: Config = DEFAULT_CONFIG) -> None:
     """Start the bot."""
@@ -55,6 +62,27 @@ def resume(tool: OneTool = None, config: Config = DEFAULT_CONFIG) -> None:
     from bot.cli import switch
 
     asyncio.run(switch.flip(config, tool, pause=False))
+
+
+@app.command()
+def tools(as_json: AsJson = False, config: Config = DEFAULT_CONFIG) -> None:
+    """List every tool and who approves it, with advice on those that Claude may misuse."""
+    from bot.cli import tools
+
+    asyncio.run(tools.list_tools(config, as_json))
+
+
+@app.command()
+def usage(
+    by: Annotated[Dimension | None, typer.Option(help="Print only this table.")] = None,
+    days: Annotated[int, typer.Option(min=1, max=400, help="Days in UTC, up to today.")] = 30,
+    as_json: AsJson = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Report tokens, cache hits, cost and time."""
+    from bot.cli import usage
+
+    asyncio.run(usage.report(config, [by] if by else list(Dimension), days, as_json))
 
 
 @policy.command("explain")

@@ -18,7 +18,7 @@ from bot.telemetry import logs
 from bot.tools import running
 from bot.tools.base import Arguments, InvalidInput, Tool
 from bot.tools.definition import ToolContext
-from bot.worker.toolbox import open_tools
+from bot.worker.assembly import assemble
 
 
 async def explain(
@@ -73,8 +73,8 @@ async def _load(config: Path) -> tuple[Project, Environment, dict[str, Tool], li
     project = load_project(config)
     environment = Environment.load(project.folder)
     logs.configure(environment.secrets, quiet=True)
-    async with open_tools(project, environment) as (tools, warnings):
-        pass
+    async with assemble(project, environment) as assembly:
+        tools, warnings = assembly.tools, assembly.warnings
     for warning in warnings:
         typer.echo(f"warning: {warning}", err=True)
     return project, environment, {n: tool for n, tool in tools.items() if tool.governed}, warnings

@@ -106,8 +106,8 @@ def _plain(node: Any, path: Path, document: Any, location: Location) -> Any:
         return [_plain(item, path, document, (*location, i)) for i, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
-    if "rules" in location:
-        # Falling back to the general setting, or to "always", would quietly loosen the rule.
+    if "rules" in location or location[:1] in (("access",), ("profiles",)):
+        # Here a default is looser than what was meant: `channels: #ops` reads as empty.
         for key in (key for key, value in node.items() if value is None):
             problem = "This is empty. Give it a value (in quotes if it starts with #) or remove it."
             raise SetupError(_describe(path, document, (*location, key), problem))

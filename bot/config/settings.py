@@ -1,18 +1,57 @@
 """`sayso.yaml`, as typed models."""
 
+import re
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from bot.config.approvals import Approvals
 from bot.config.commands import CommandSettings
 from bot.config.http import HttpToolSettings
 from bot.config.mcp import McpServerSettings
 from bot.config.sandbox import SandboxSettings
-from bot.config.values import ChannelId, Duration, Many, Section, Switch, Who
+from bot.config.values import ANYONE, ChannelId, Duration, Many, Section, Switch, Who
 
 DAY = 86_400
+DIRECT = "direct"
+"""In a list of channels, every direct message."""
+
+
+def _bot(text: str) -> str:
+    if re.fullmatch(r"[ABUW][A-Z0-9_]+", text):
+        return text
+    raise ValueError(
+        f"{text!r} is not a bot's id. Use its bot, app or member id (B…, A… or U…), since any app "
+        "can post under any name. The log shows the id when a bot is turned away"
+    )
+
+
+def _unless_direct(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    return value if value == DIRECT else check(value)
+
+
+Channels = Many[Annotated[ChannelId, WrapValidator(_unless_direct)]]
+ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
+Dollars = Annotated[Decimal, Field(ge=0)]
+
+
+class Agent(Section):
+    """A helper that Claude can hand a question to."""
+
+    description: str | None = None
+    instructions: str
+    tools: Many[str] = Field(min_length=1)
+    model: str | None = None
+    timeout: Duration = 120
 
 
 class Tools(Section):
@@ -20,13 +59,57 @@ class Tools(Section):
     mcp: dict[str, McpServerSettings] = Field(default_factory=dict)
     http: dict[str, HttpToolSettings] = Field(default_factory=dict)
     commands: dict[str, CommandSettings] = Field(default_factory=dict)
+    agents: dict[ToolName, Agent] = Field(default_factory=dict)
     run_python: Annotated[SandboxSettings | None, Switch] = None
+
+
+class Profile(Section):
+    channels: Channels = Field(min_length=1)
+    instructions: str = ""
+    model: str | None = None
+    tools: Many[str] | None = None
+
+
+class Rate(Section):
+    max: PositiveInt
+    within: Duration
+
+
+class Access(Section):
+    channels: Channels | None = None
+    people: Who = Field(default_factory=lambda: [ANYONE])
+    guests: bool = False
+    bots: Many[Annotated[str, AfterValidator(_bot)]] = Field(default_factory=list)
+
+
+class Budgets(Section):
+    """In tokens."""
+
+    run: PositiveInt | None = None
+    person_per_day: PositiveInt | None = None
+    total_per_day: PositiveInt | None = None
+
+
+class Price(Section):
+    """In US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars
+    cache_write: Dollars
+
+
+class Slack(Section):
+    agent: bool = False
 
 
 class Limits(Section):
     steps: PositiveInt = 10
     context_tokens: PositiveInt = 120_000
+    waits: NonNegativeInt = 10
     conversations: PositiveInt = 64
+    requests_per_person: Rate = Rate(max=30, within=60)
+    requests_per_bot: Rate = Rate(max=20, within=3_600)
 
 
 class Audit(Section):
@@ -38,11 +121,17 @@ class Audit(Section):
 class Settings(Section):
     model: str = "claude-sonnet-5-6"
     instructions: str = ""
+    language: Literal["en", "ko"] = "en"
     tools: Tools = Tools()
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    access: Access = Access()
     approvals: Approvals = Approvals()
     teams: dict[str, Who] = Field(default_factory=dict)
     admins: Who = Field(default_factory=list)
     limits: Limits = Limits()
+    budgets: Budgets = Budgets()
+    prices: dict[str, Price] = Field(default_factory=dict)
     audit: Audit = Audit()
+    slack: Slack = Slack()
     retention: Duration = 30 * DAY
     namespace: str = Field(default="sayso", pattern=r"^[A-Za-z0-9_.-]{1,64}$")

@@ -23,6 +23,7 @@ class Status(StrEnum):
     HELD = "held"  # could run, but its tool is paused
     CLEARED = "cleared"  # may go to the gate
     RUNNING = "running"
+    SLEEPING = "sleeping"  # `check_back_later`, until its time comes
     VERIFYING = "verifying"  # was cut off; its tool will be asked whether it happened
 
     DONE = "done"
@@ -43,7 +44,8 @@ MOVES: dict[Status, set[Status]] = {
     S.WAITING: {S.CHECKING, S.DECLINED, *_SETTLED, *_CALLED_OFF},
     S.HELD: {S.CHECKING, S.DECLINED, *_SETTLED, *_CALLED_OFF},
     S.CLEARED: {S.RUNNING, S.CHECKING, *_SETTLED, *_CALLED_OFF},
-    S.RUNNING: {S.VERIFYING, S.CHECKING, S.WITHDRAWN, S.UNKNOWN, *_SETTLED},
+    S.SLEEPING: {S.DONE, S.WITHDRAWN},
+    S.RUNNING: {S.SLEEPING, S.VERIFYING, S.CHECKING, S.WITHDRAWN, S.UNKNOWN, *_SETTLED},
     S.VERIFYING: {S.CHECKING, *_SETTLED},
 }
 
@@ -82,8 +84,11 @@ class Outcome(Record):
     status: Literal[Status.DONE, Status.FAILED, Status.UNKNOWN]
     text: str
     empty: bool = False
+    attachments: list[str] = []
     withdraws: str | None = None
     """The call that Claude asks to take back."""
+    sleeps: float | None = None
+    """The seconds for which Claude asks to wait."""
 
 
 class Call(Record):
@@ -130,7 +135,8 @@ class Call(Record):
     approved_by: list[str] = []
     doubt: bool = False
     """An attempt was cut off, and nobody has yet said whether it happened."""
-    verify_at: float | None = None
+    wake_at: float | None = None
+    """When to stop sleeping, or to start verifying."""
     approved_at: float | None = None
     decided_by: str | None = None
     decided_at: float | None = None
@@ -141,6 +147,7 @@ class Call(Record):
     """Words from a person or a tool that go with that sentence."""
     result: str = ""
     """What Claude is to be told."""
+    attachments: list[str] = []
     empty: bool = False
     told: Status | None = None
 

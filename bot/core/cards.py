@@ -17,16 +17,16 @@ _UNDECIDED = (Status.CHECKING, Status.CLEARED)
 
 
 def deal(change: Change) -> None:
-    """Give a card to each call that needs one, once all that could share it are known."""
+    """Give a card to each call that needs one, once all the calls of its step are known."""
     calls = change.state.open_calls()
-    unready = {(c.step, c.tool) for c in calls if c.status in _UNDECIDED and not c.card}
+    unready = {c.step for c in calls if c.status in _UNDECIDED and not c.card}
     groups: dict[object, list[Call]] = defaultdict(list)
     for call in calls:
         if call.card or call.status not in (Status.WAITING, Status.HELD):
             continue
         if call.doubt or call.size > ROW_SIZE:
             groups[call.id].append(call)
-        elif (call.step, call.tool) not in unready and call.verdict:
+        elif call.step not in unready and call.verdict:
             groups[call.step, call.tool, call.verdict.rule, call.status].append(call)
     for group in groups.values():
         for rows in _pack(group) if len(group) > OWN_CARDS else [[call] for call in group]:

@@ -6,6 +6,7 @@ from typing import Any
 from bot.core.base import Json, Place, Record
 from bot.core.calls import Call
 from bot.core.conversation import Card, Conversation, Deed, Entry
+from bot.core.events import Spend
 from bot.core.terms import Charge
 
 
@@ -74,7 +75,29 @@ class Home:
     notice: Notice | None = None
 
 
-Show = Notice | Answer | Working | CardView | Home
+@dataclass(frozen=True)
+class LiveView:
+    """The message that shows a run's progress."""
+
+    id: str
+    deeds: list[Deed]
+    busy: list[Call]
+    draft: str
+
+
+@dataclass(frozen=True)
+class LiveOver:
+    id: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The conversation has begun or ceased to work, or to wait."""
+
+    now: str
+
+
+Show = Notice | Answer | Working | CardView | Home | LiveView | LiveOver | Activity
 
 
 class AuditEntry(Record):
@@ -110,6 +133,7 @@ class Bounds:
 
     steps: int
     context_tokens: int
+    waits: int = 10
 
 
 @dataclass
@@ -126,6 +150,7 @@ class Change:
     """Each call that changed, before and after."""
     audits: list[AuditEntry] = field(default_factory=list)
     shows: list[Show] = field(default_factory=list)
+    spends: list[Spend] = field(default_factory=list)
 
     def audit(self, event: str, call: Call | None = None, /, **fields: Any) -> None:
         if call:
@@ -148,8 +173,8 @@ class Change:
         facts = {fact.name: fact.text for fact in call.facts} or None
         self.audit(event, call, arguments=call.arguments, facts=facts, **fields)
 
-    def remember(self, text: str, *, refused: bool = False) -> None:
-        self.journal.append(Entry(run=self.state.run.id, text=text, refused=refused))
+    def remember(self, text: str, **fields: Any) -> None:
+        self.journal.append(Entry(run=self.state.run.id, text=text, **fields))
 
     def announce(self, card: Card, key: str, *, quote: str = "", **fields: Any) -> None:
         """Post about a card where its approvers are. Unlike an edit, a post notifies them."""

@@ -31,7 +31,10 @@ def checked(change: Change, event: Checked) -> None:
         _void(change, call, shown, changed)
         return
     call.asks = call.asks or _reason_to_ask(change, call)
-    if call.asks and finding.unshowable:
+    if call.asks and change.state.helping:
+        text = "It needs a person's approval, which a helper cannot ask for. It did not run."
+        end(change, call, Status.DENIED, text)
+    elif call.asks and finding.unshowable:
         end(change, call, Status.INVALID, finding.unshowable)
     elif call.asks and not call.approved:
         _wait(change, call, Status.WAITING, "policy_changed")

@@ -16,6 +16,7 @@ class Mention(Record):
     user: str
     ts: str
     message: Json
+    bot: bool = False
 
 
 class Speech(Record):
@@ -27,6 +28,9 @@ class Speech(Record):
     text: str
     request: bool = False
     """Addressed to the bot, rather than said in between."""
+    human: bool = True
+    attachments: list[str] = []
+    """Ids of the stored files that came with it."""
 
 
 class Deed(Record):
@@ -41,7 +45,11 @@ class Run(Record):
 
     id: str = ""
     requesters: list[str] = []
+    asker: str = ""
+    """Whose budget it spends from."""
     active: bool = False
+    stopped: bool = False
+    waits: int = 0
     steps: int = 0
     streaks: dict[str, int] = {}
     """For each call of the last step, the steps in a row that made it."""
@@ -77,6 +85,7 @@ class Entry(Record):
 
     run: str
     text: str
+    attachments: list[str] = []
     refused: bool = False
     """Claude refused this run, so what was said in it is left out of later digests."""
 
@@ -87,6 +96,10 @@ class Conversation(Record):
     """Counts changes."""
     phase: Phase = Phase.IDLE
     run: Run = Run()
+    live: str | None = None
+    """Names the message that shows progress, while there is one."""
+    helping: str | None = None
+    """Set for a helper agent's own exchange, in which nobody can be asked for approval."""
 
     # The transcript
     pin: str | None = None
@@ -117,6 +130,22 @@ class Conversation(Record):
 
     def open_calls(self) -> list[Call]:
         return [call for call in self.calls.values() if not call.ended]
+
+    @property
+    def activity(self) -> Literal["working", "waiting", "idle"]:
+        statuses = {call.status for call in self.open_calls()}
+        moving = statuses - {Status.WAITING, Status.HELD, Status.VERIFYING}
+        if moving or self.mentions or self.phase is not Phase.IDLE:
+            return "working"
+        return "waiting" if statuses else "idle"
+
+    def involved(self) -> list[str]:
+        """Everyone who asked for anything that is still under way."""
+        users = [mention.user for mention in self.mentions]
+        users += [speech.user for speech in self.heard if speech.request]
+        users += self.run.requesters if self.run.active else []
+        users += [user for call in self.open_calls() for user in call.requesters]
+        return list(dict.fromkeys(users))
 
     def rows(self, card: Card) -> list[Call]:
         return [self.calls[id] for id in card.rows]

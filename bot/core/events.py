@@ -52,13 +52,22 @@ class Undelivered(Record):
     error: str
 
 
+class Stop(Record):
+    """Someone wants the run stopped."""
+
+    kind: Literal["stop"] = "stop"
+    user: str
+
+
 class Nudge(Record):
     """Something outside the conversation has changed, such as the pause switch."""
 
     kind: Literal["nudge"] = "nudge"
 
 
-Incoming = Annotated[Mention | Click | Finished | Undelivered | Nudge, Field(discriminator="kind")]
+Incoming = Annotated[
+    Mention | Click | Stop | Finished | Undelivered | Nudge, Field(discriminator="kind")
+]
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,21 @@ class Answered:
     mention: Mention
     key: str
     fields: dict[str, Any] = field(default_factory=dict)
-    private: bool = False
+    how: Literal["post", "whisper", "markdown", "silence"] = "post"
+    """With "markdown", the field of that name is the whole answer."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    user: str
+    allowed: bool
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Work has gone on for long enough to be worth showing."""
+
+    draft: str
 
 
 @dataclass(frozen=True)
@@ -88,6 +111,8 @@ class Heard:
     speeches: list[Speech]
     pin: str
     gap: bool = False
+    unread_files: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    """For each file of the request that could not be passed on, a sentence and its fields."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +124,23 @@ class Recalled:
 
 
 @dataclass(frozen=True)
+class Spend:
+    """What one request to Claude used."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    duration_ms: int
+
+    @property
+    def tokens(self) -> int:
+        prompt = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+        return prompt + self.output_tokens
+
+
+@dataclass(frozen=True)
 class Replied:
     """Claude's turn, in request form. It holds calls only if they are whole and meant to run."""
 
@@ -107,13 +149,16 @@ class Replied:
     tokens: int
     unfit: dict[str, str] = field(default_factory=dict)
     """By `tool_use` id, why a call's input must be neither used nor kept."""
+    spends: list[Spend] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class NoReply:
     """Claude gave no usable turn, even after retries."""
 
-    why: Literal["rejected", "refused", "unavailable", "misconfigured", "too_long", "stopped"]
+    why: str
+    """The key of the sentence under `halt` that says why."""
+    spends: list[Spend] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -202,6 +247,8 @@ Event = (
     | TakenOver
     | Switched
     | Answered
+    | Stopped
+    | Progress
     | Heard
     | Recalled
     | Replied

@@ -41,7 +41,10 @@ def finished(change: Change, event: Finished) -> None:
     call = change.state.calls.get(event.call)
     if call and call.status is Status.RUNNING and call.attempts == event.attempt:
         outcome = event.outcome
-        _conclude(change, call, _withdraw(change, outcome.withdraws) or outcome)
+        if outcome.sleeps is not None:
+            _sleep(change, call, outcome.sleeps)
+        else:
+            _conclude(change, call, _withdraw(change, outcome.withdraws) or outcome)
     else:
         _late(change, event, call)
 
@@ -80,7 +83,7 @@ def _conclude(change: Change, call: Call, outcome: Outcome) -> None:
     if outcome.status is Status.UNKNOWN:
         _doubt(change, call, outcome.text)
     elif outcome.status is Status.DONE:
-        call.doubt, call.empty = False, outcome.empty
+        call.doubt, call.empty, call.attachments = False, outcome.empty, outcome.attachments
         end(change, call, Status.DONE, briefing.NO_RESULTS if outcome.empty else outcome.text)
     else:
         end(change, call, Status.FAILED, outcome.text, detail=outcome.text)
@@ -97,7 +100,7 @@ def _doubt(change: Change, call: Call, cause: str) -> None:
     restrain(change, call, Status.UNKNOWN)
     if call.traits and call.traits.verifiable:
         # Until the timeout has passed, the attempt may still be under way somewhere.
-        call.verify_at = call.started_at + call.traits.timeout
+        call.wake_at = call.started_at + call.traits.timeout
         call.move(Status.VERIFYING)
     else:
         call.move(Status.CHECKING)
@@ -119,11 +122,29 @@ def _late(change: Change, event: Finished, call: Call | None) -> None:
         _conclude(change, call, outcome)
 
 
+def wake(call: Call, change: Change) -> None:
+    end(change, call, Status.DONE, "The wait is over. Look again.")
+    # Looking again after a wait is no loop, and neither step counts against the limit.
+    run = change.state.run
+    run.streaks, run.fruitless, run.steps = {}, {}, max(run.steps - 2, 0)
+
+
+def _sleep(change: Change, call: Call, seconds: float) -> None:
+    run = change.state.run
+    if run.waits >= change.bounds.waits:
+        text = f"This request has had its {run.waits} waits. Tell the person where things stand."
+        end(change, call, Status.FAILED, text)
+    else:
+        run.waits += 1
+        call.wake_at = change.now + seconds
+        call.move(Status.SLEEPING)
+
+
 def _withdraw(change: Change, request: str | None) -> Outcome | None:
     if request is None:
         return None
     call = change.state.calls.get(request)
-    if not call or not call.card or not can_withdraw(call):
+    if not call or not (call.card or call.wake_at) or not can_withdraw(call):
         text = f"Request {request} is not waiting: it has started or ended, or never existed."
         return Outcome(status=Status.FAILED, text=text)
     end(change, call, Status.WITHDRAWN, "You withdrew it.", why="withdrawn")

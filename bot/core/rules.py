@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bot.core import cards, checks, events, execution, timers, turns, votes
+from bot.core import cards, checks, commands, events, execution, timers, turns, votes
 from bot.core.calls import Status
-from bot.core.change import Bounds, CardView, Change, Notice
+from bot.core.change import Activity, Bounds, CardView, Change, LiveOver, LiveView, Notice
 from bot.core.conversation import Conversation, Mention, Phase
 
 
@@ -19,8 +19,10 @@ def apply(state: Conversation, event: events.Event, now: float, bounds: Bounds) 
     timers.fire(change)
     cards.deal(change)
     cards.report_reopened(change)
+    commands.report_after_stop(change)
     turns.advance(change)
     _note_differences(state, change)
+    _show_progress(state, change, event)
     _forget_finished(change.state)
     return change
 
@@ -44,7 +46,7 @@ def jobs(state: Conversation) -> list[Job]:
             wanted.append(Job("check", call.id, call.version))
         elif call.status is Status.RUNNING:
             wanted.append(Job("run", call.id, call.attempts))
-        elif call.status is Status.VERIFYING and call.verify_at is None:
+        elif call.status is Status.VERIFYING and call.wake_at is None:
             wanted.append(Job("verify", call.id, call.attempts))
     return wanted
 
@@ -71,6 +73,23 @@ def _note_differences(before: Conversation, change: Change) -> None:
     ]
 
 
+def _show_progress(before: Conversation, change: Change, event: events.Event) -> None:
+    """Keep one live message for as long as slow work goes on, and no longer."""
+    state = change.state
+    if state.activity != before.activity:
+        change.shows.append(Activity(state.activity))
+    if state.live and (state.activity != "working" or state.run.stopped):
+        change.shows.append(LiveOver(state.live))
+        state.live = None
+    busy = [c for c in state.open_calls() if c.status in (Status.RUNNING, Status.SLEEPING)]
+    # Nothing happens while a call sleeps, so every change may be the last chance to show it.
+    due = isinstance(event, events.Progress) or any(c.status is Status.SLEEPING for c in busy)
+    if due and state.activity == "working" and not state.run.stopped:
+        state.live = state.live or f"{state.run.id}.{state.serial}"
+        draft = event.draft if isinstance(event, events.Progress) else ""
+        change.shows.append(LiveView(state.live, state.run.deeds, busy, draft))
+
+
 def _forget_finished(state: Conversation) -> None:
     state.cards = {
         id: card
@@ -87,7 +106,9 @@ def _forget_finished(state: Conversation) -> None:
 
 _HANDLERS: dict[type, Callable[[Change, Any], None]] = {
     Mention: turns.mentioned,
-    events.Answered: turns.answered,
+    events.Answered: commands.answered,
+    events.Stopped: commands.stopped,
+    events.Progress: lambda change, event: None,
     events.Heard: turns.heard,
     events.Recalled: turns.recalled,
     events.Replied: turns.replied,

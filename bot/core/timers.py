@@ -8,6 +8,7 @@ from bot.core.cards import named
 from bot.core.change import Change, People
 from bot.core.conversation import Card, Conversation
 from bot.core.endings import end
+from bot.core.execution import wake
 
 Timer = tuple[float, Callable[[Change], None]]
 
@@ -24,8 +25,10 @@ def fire(change: Change) -> None:
 
 def _timers(state: Conversation) -> Iterator[Timer]:
     for call in state.open_calls():
-        if call.status is Status.VERIFYING and call.verify_at:
-            yield call.verify_at, partial(_verify, call)
+        if call.status is Status.VERIFYING and call.wake_at:
+            yield call.wake_at, partial(_verify, call)
+        elif call.status is Status.SLEEPING and call.wake_at:
+            yield call.wake_at, partial(wake, call)
         elif call.status is not Status.RUNNING and call.expires_at:
             yield call.expires_at, partial(_expire, call)
     for card in state.cards.values():
@@ -40,7 +43,7 @@ def _timers(state: Conversation) -> Iterator[Timer]:
 
 
 def _verify(call: Call, change: Change) -> None:
-    call.verify_at = None
+    call.wake_at = None
 
 
 def _expire(call: Call, change: Change) -> None:

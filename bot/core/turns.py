@@ -7,26 +7,17 @@ however the run goes on or ends. Each run ends in an answer or in `halt`.
 from typing import Any
 
 from bot.core import briefing, guards
-from bot.core.base import Json, Place, clip, fingerprint
+from bot.core.base import Json, clip, fingerprint
 from bot.core.calls import Call, Status
 from bot.core.change import Answer, Change, Notice, Working
 from bot.core.conversation import Conversation, Deed, Mention, Phase, Run
 from bot.core.endings import end
-from bot.core.events import Answered, Heard, NoReply, Recalled, Replied
+from bot.core.events import Heard, NoReply, Recalled, Replied
 
 
 def mentioned(change: Change, mention: Mention) -> None:
     change.state.mentions.append(mention)
     change.shows.append(Working(change.state.place.channel, mention.ts, on=True))
-
-
-def answered(change: Change, event: Answered) -> None:
-    user = event.mention.user
-    change.audit("request.answered", user=user, detail=event.key)
-    place, to = change.state.place, user if event.private else None
-    if to and place.thread == event.mention.ts:
-        place = Place(channel=place.channel)  # Slack hides it in a thread that has no replies.
-    change.shows.append(Notice(place, event.key, event.fields, to=to))
 
 
 def heard(change: Change, event: Heard) -> None:
@@ -37,6 +28,7 @@ def heard(change: Change, event: Heard) -> None:
     state.next_pin = event.pin
     if event.gap:
         state.notes.append(briefing.GAP)
+    change.shows += [Notice(state.place, key, fields) for key, fields in event.unread_files]
 
 
 def advance(change: Change) -> None:
@@ -54,7 +46,7 @@ def advance(change: Change) -> None:
     if began:
         _begin_run(change)
     state.run.active = True
-    _tell(change, news)
+    tell(change, news)
     if stop := guards.reason_to_stop(state.run, change.bounds.steps):
         halt(change, stop[0], **stop[1])
         return
@@ -73,6 +65,7 @@ def recalled(change: Change, event: Recalled) -> None:
 
 def replied(change: Change, reply: Replied) -> None:
     state, run = change.state, change.state.run
+    change.spends = reply.spends
     run.steps += 1
     run.rollovers = 0
     state.tokens, state.phase = reply.tokens, Phase.IDLE
@@ -95,11 +88,13 @@ def replied(change: Change, reply: Replied) -> None:
         halt(change, "silent")
     else:
         run.nudged, state.phase = True, Phase.THINKING
-        change.messages.append(briefing.user_turn([briefing.note(briefing.EMPTY_TURN)]))
+        change.messages.append(
+            briefing.user_turn(briefing.blocks(briefing.note(briefing.EMPTY_TURN)))
+        )
 
 
 def no_reply(change: Change, event: NoReply) -> None:
-    state = change.state
+    state, change.spends = change.state, event.spends
     if event.why in ("rejected", "refused"):
         state.spoiled = True
     if event.why == "rejected" and state.run.rollovers < briefing.ROLLOVERS:
@@ -111,7 +106,7 @@ def no_reply(change: Change, event: NoReply) -> None:
     halt(change, event.why)
 
 
-def halt(change: Change, why: str, **fields: Any) -> None:
+def halt(change: Change, why: str, /, **fields: Any) -> None:
     """End the run without an answer, saying why, and what was and was not done."""
     state, run = change.state, change.state.run
     unfinished = [Deed(call=briefing.summary(c, 120), status=c.status) for c in state.open_calls()]
@@ -132,31 +127,32 @@ def _end_run(change: Change) -> None:
 def _begin_run(change: Change) -> None:
     state, last = change.state, change.state.run
     requests = [speech for speech in state.heard if speech.request]
-    # Whoever's words may shape the next calls must not be able to approve them alone.
-    requesters = [speech.user for speech in requests]
-    requesters += last.requesters if last.active else []
-    requesters += [user for call in state.open_calls() for user in call.requesters]
     state.run = Run(
         id=fingerprint(state.place.id, requests[-1].ts),
-        requesters=list(dict.fromkeys(requesters)),
+        # Whoever's words may shape the next calls must not be able to approve them alone.
+        requesters=state.involved(),
+        asker=requests[-1].user,
         deeds=last.deeds if last.active else [],
         marked=last.marked + [speech.ts for speech in requests],
     )
-    state.restrained, state.rejected = [], []
+    if any(speech.human for speech in requests):
+        state.restrained, state.rejected = [], []
     state.pin = state.pin or state.next_pin
     for speech in requests:
         change.audit("request.received", user=speech.user, detail=clip(speech.text, 4_000))
 
 
-def _tell(change: Change, news: list[Call]) -> None:
+def tell(change: Change, news: list[Call]) -> None:
     """Append the message that answers the last step and brings Claude up to date."""
     state = change.state
     step = [state.calls[id] for id in state.step]
-    said = [briefing.message(speech) for speech in state.heard]
-    texts = [*map(briefing.note, state.notes), *map(briefing.ending, news), *said]
-    change.messages.append(briefing.user_turn(texts, [briefing.tool_result(c) for c in step]))
-    for text in said:
-        change.remember(text)
+    notes = [*map(briefing.note, state.notes), *map(briefing.ending, news)]
+    parts = [[briefing.tool_result(call) for call in step], *map(briefing.blocks, notes)]
+    for speech in state.heard:
+        text = briefing.message(speech)
+        parts.append(briefing.blocks(text, speech.attachments))
+        change.remember(text, attachments=speech.attachments)
+    change.messages.append(briefing.user_turn(*parts))
     for call in step + news:
         call.told = call.report
     state.step, state.notes, state.heard = [], [], []
@@ -166,7 +162,7 @@ def _propose(change: Change, uses: list[Json], unfit: dict[str, str]) -> None:
     state, run = change.state, change.state.run
     calls = [
         Call(
-            id=fingerprint(run.id, state.serial, index),
+            id=fingerprint(run.id, state.helping, state.serial, index),
             use_id=use["id"],
             step=state.serial,
             tool=use["name"],

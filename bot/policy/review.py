@@ -4,7 +4,7 @@ A mistake that could let a call through stops start-up. One that can only block 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -23,18 +23,23 @@ class ToolSketch:
     parameters: list[str]
 
 
-def review(project: Project, tools: Mapping[str, ToolSketch]) -> list[str]:
-    """Returns the warnings. Raises `SetupError` for the rest."""
+def review(project: Project, tools: Mapping[str, ToolSketch], absent: list[str]) -> list[str]:
+    """Returns the warnings. Raises `SetupError` for the rest.
+
+    `absent` holds the name prefixes of tools that cannot be listed, as their server is down.
+    """
     policy = Policy(project.settings.approvals)
     warnings: list[str] = []
     reachable = {label for name in tools for label, _ in policy.rules_for(name)}
     for index, (label, rule) in enumerate(policy.labelled()):
         at = ("approvals", "rules", index)
-        matched = _matched(project, at, rule, tools)
-        known = {name for tool in matched for name in tool.parameters}
+        matched = match_tools(project, (*at, "tool"), rule.tool, tools, absent)
+        known = {parameter for name in matched for parameter in tools[name].parameters}
         for key, expression in _expressions(rule):
-            warnings += _review_expression(project, (*at, *key), expression, known)
-        if label not in reachable:
+            warnings += _review_expression(
+                project, (*at, *key), expression, known if matched else None
+            )
+        if matched and label not in reachable:
             problem = f"{label} never applies, because an earlier rule always matches first."
             warnings.append(project.describe(at, problem))
         _check_channel(project, at, policy, rule)
@@ -43,15 +48,19 @@ def review(project: Project, tools: Mapping[str, ToolSketch]) -> list[str]:
     return warnings
 
 
-def _matched(
-    project: Project, at: Location, rule: Rule, tools: Mapping[str, ToolSketch]
-) -> list[ToolSketch]:
+def match_tools(
+    project: Project, at: Location, patterns: list[str], names: Iterable[str], absent: list[str]
+) -> list[str]:
+    """The names that globs in the file match. Raises `SetupError` for one that matches none."""
     matched = []
-    for pattern in rule.tool:
-        found = [tool for name, tool in tools.items() if fnmatchcase(name, pattern)]
-        if not found:
-            problem = f"No tool matches {pattern}. {suggest(pattern, tools)}"
-            raise project.error((*at, "tool"), problem)
+    for pattern in patterns:
+        found = [name for name in names if fnmatchcase(name, pattern)]
+        fixed = re.split(r"[*?\[]", pattern)[0]
+        unseen = any(
+            fixed.startswith(p) or (fixed != pattern and p.startswith(fixed)) for p in absent
+        )
+        if not found and not unseen:
+            raise project.error(at, f"No tool matches {pattern}. {suggest(pattern, names)}")
         matched += found
     return matched
 
@@ -66,7 +75,7 @@ def _expressions(rule: Rule) -> Iterator[tuple[Location, str]]:
 
 
 def _review_expression(
-    project: Project, at: Location, expression: str, parameters: set[str]
+    project: Project, at: Location, expression: str, parameters: set[str] | None
 ) -> Iterator[str]:
     try:
         program = compiled(expression)
@@ -78,6 +87,8 @@ def _review_expression(
     effect = "so the calls that reach it are denied."
     for name in sorted(set(program.variables()) - {*visible, *_BOUND.findall(expression)}):
         yield project.describe(at, f"There is no `{name}`, {effect} {suggest(name, visible)}")
+    if parameters is None:
+        return
     for name in sorted({a or b for a, b in _ARGUMENT.findall(expression)} - parameters):
         problem = f"The tool has no argument `{name}`, {effect} {suggest(name, parameters)}"
         yield project.describe(at, problem)
@@ -91,15 +102,12 @@ def _check_channel(project: Project, at: Location, policy: Policy, rule: Rule | 
 
 def _check_approvers(project: Project, policy: Policy, tools: Mapping[str, ToolSketch]) -> None:
     for name, tool in tools.items():
-        rules = [rule for _, rule in policy.rules_for(name)]
         # An allowed action still asks when it is past a cap, or after a decline.
-        asking: list[Rule | None] = [
+        asking = [
             rule
-            for rule in rules
+            for rule in policy.branches(name, tool.kind)
             if rule.then == "ask" or rule.caps or (rule.then == "allow" and tool.kind == "action")
         ]
-        if tool.kind == "action" and not (rules and rules[-1].when is None):
-            asking.append(None)
         if any(not policy.terms(rule).approvers for rule in asking):
             raise project.error(
                 ("approvals", "approvers"),

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from bot.config.approvals import Approvals, ApprovalTerms, Cap, Rule
 from bot.core.base import Json, clip, fingerprint
@@ -42,7 +42,7 @@ class Policy:
             except Exception as error:
                 cause = f"no such value: {error}" if isinstance(error, KeyError) else str(error)
                 return Verdict(then="deny", rule=label, error=clip(cause.split("\n")[0], 200))
-        return Verdict(then="ask" if kind == "action" else "allow", terms=self.terms(None))
+        return Verdict(then=_default(kind), terms=self.terms(None))
 
     def labelled(self) -> list[tuple[str, Rule]]:
         return [
@@ -59,6 +59,13 @@ class Policy:
                 if rule.when is None:
                     break
         return found
+
+    def branches(self, tool: str, kind: Kind) -> list[Rule]:
+        """Every way in which a call of this tool can be decided, the default included."""
+        rules = [rule for _, rule in self.rules_for(tool)]
+        if not rules or rules[-1].when is not None:
+            rules.append(Rule(tool=[tool], then=_default(kind)))
+        return rules
 
     def reads_facts(self, tool: str) -> bool:
         rules = [rule for _, rule in self.rules_for(tool)]
@@ -89,6 +96,10 @@ def compiled(expression: str) -> Any:
     import cel  # Slow to import, and only needed by projects that have conditions.
 
     return cel.compile(expression)
+
+
+def _default(kind: Kind) -> Literal["allow", "ask"]:
+    return "ask" if kind == "action" else "allow"
 
 
 def _condition(expression: str, variables: Json) -> bool:

@@ -5,6 +5,8 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any, cast
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
@@ -13,7 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from bot.core.base import Json
 from bot.core.errors import SetupError
 
-TIMEOUT = 8.0
+TIMEOUT, _DOWNLOAD_TIMEOUT = 8.0, 30.0
 _PASSING = {
     "fatal_error",
     "internal_error",
@@ -43,11 +45,17 @@ class Identity:
     team: str
     enterprise: str | None
 
+    def wrote(self, message: Json) -> bool:
+        return message.get("bot_id") == self.bot or message.get("user") == self.user
+
 
 class SlackApi:
     def __init__(self, token: str, url: str, session: aiohttp.ClientSession) -> None:
         # The SDK would resend a post after a dropped connection, and so post it twice.
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
+        if proxy_bypass(urlsplit(url).hostname or ""):
+            self.client.proxy = None  # The SDK reads HTTPS_PROXY, but not NO_PROXY.
+        self._session = session
         self._barred_until: dict[tuple[str, object], float] = {}
 
     async def identify(self) -> Identity:
@@ -95,6 +103,31 @@ class SlackApi:
             yield page
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return
+
+    async def download(self, url: str, limit: int) -> bytes:
+        """Up to one byte more than `limit` of a file. Raises `SlackError`."""
+        if not self._is_file_host(url):
+            raise SlackError("not_a_slack_file", passing=False)
+        headers, data = {"Authorization": f"Bearer {self.client.token}"}, bytearray()
+        try:
+            async with (
+                asyncio.timeout(_DOWNLOAD_TIMEOUT),
+                self._session.get(
+                    url, headers=headers, allow_redirects=False, proxy=self.client.proxy
+                ) as response,
+            ):
+                if response.status != 200:
+                    raise SlackError(f"http_{response.status}", passing=False)
+                while len(data) <= limit and (chunk := await response.content.readany()):
+                    data += chunk
+        except (aiohttp.ClientError, TimeoutError) as fault:
+            raise SlackError(f"no_reply: {type(fault).__name__}", passing=True) from None
+        return bytes(data[: limit + 1])
+
+    def _is_file_host(self, url: str) -> bool:
+        """The token goes to the API's own host and to its `files.` host, and nowhere else."""
+        api = urlsplit(self.client.base_url)
+        return url.startswith((f"{api.scheme}://{api.netloc}/", f"https://files.{api.netloc}/"))
 
     async def _call(self, method: str, **request: Any) -> Json:
         # Posts are limited channel by channel, and everything else method by method.

@@ -36,7 +36,8 @@ def spelled(value: object, *, lines: bool = False) -> str:
 
 
 def mentions(ids: Iterable[str]) -> str:
-    return ", ".join(f"<!subteam^{id}>" if id.startswith("S") else f"<@{id}>" for id in ids)
+    forms = {"S": "<!subteam^{}>", "B": "`{}`"}  # A bot without a user cannot be mentioned.
+    return ", ".join(forms.get(id[0], "<@{}>").format(id) for id in ids)
 
 
 def when(at: float) -> str:

@@ -22,7 +22,7 @@ _ROW_FRAME = 60
 """Room in each row of a shared card for its button or its outcome."""
 
 _OPEN = (Status.WAITING, Status.HELD)
-_ICONS = {
+ICONS = {
     Status.DONE: ":white_check_mark:",
     Status.FAILED: ":x:",
     Status.DECLINED: ":no_entry_sign:",
@@ -118,9 +118,9 @@ class CardPainter:
         status = _status_on(call, card)
         heading = [literal(visible(call.title), "bold")]
         if call.title == call.tool and call.arguments:
-            summary = ", ".join(f"{k}: {spelled(v)}" for k, v in call.arguments.items())
-            heading.append(literal(f"  {clip(summary, 200)}"))
-        outcome = f"{_ICONS.get(status, ':hourglass_flowing_sand:')} {self._name(status)}"
+            pairs = (f"{k}: {spelled(v, lines=True)}" for k, v in call.arguments.items())
+            heading.append(literal(f"  {clip(' '.join(', '.join(pairs).split()), 100)}"))
+        outcome = f"{ICONS.get(status, ':hourglass_flowing_sand:')} {self._name(status)}"
         if call.decided_by and call.decided_at:
             user, at = mentions([call.decided_by]), when(call.decided_at)
             outcome += " " + self._words("card.decided_by", user=user, when=at)

@@ -5,13 +5,15 @@ marker, and a post that may have arrived is looked for before it is made again. 
 keep their order; nothing else waits for anything.
 """
 
-from collections.abc import Awaitable, Callable
+import re
 
 import structlog
 
 from bot.core.base import Json
 from bot.slack import markdown
 from bot.slack.api import Identity, SlackApi, SlackError
+from bot.slack.home import AppHome
+from bot.slack.presence import Presence
 from bot.store.outbox import HeldMailbox, Letter, Pending, Receipt
 from bot.store.queue import LEASE, Lease
 from bot.store.records import TooNew
@@ -19,21 +21,21 @@ from bot.store.records import TooNew
 log = structlog.get_logger()
 
 MARKER = "sayso_message"
-REACTION = "eyes"
 PACE = 3.0
 """Seconds between updates that only show progress."""
 _LONGEST_WAIT = 60.0
 _PATIENCE, _BRIEF_PATIENCE = 86_400.0, 600.0
 """Seconds of trying for a message, and for the things that soon go stale."""
-_AS_WANTED = {"already_reacted", "no_reaction"}
+_LINK_JOINT = re.compile(r"(?<=:)(?=//)|(?<=\w)(?=\.[^\W\d])")
+"""An update cannot be told not to unfurl, so the addresses in its `text` are broken here."""
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 
 
 class Courier:
     def __init__(
-        self, api: SlackApi, identity: Identity, draw_home: Callable[[str, Json], Awaitable[Json]]
+        self, api: SlackApi, identity: Identity, presence: Presence, home: AppHome
     ) -> None:
-        self._api, self._identity, self._draw_home = api, identity, draw_home
+        self._api, self._identity, self._presence, self._home = api, identity, presence, home
 
     async def empty(self, lease: Lease) -> None:
         """Deliver all that can go now, then release the mailbox until the rest can."""
@@ -56,12 +58,14 @@ class Courier:
             if posts and letter.place.id in blocked:
                 continue
             due = max(receipt.retry_at, receipt.updated_at + PACE if letter.paced else 0)
+            if due <= lease.now() and letter.paced and not await mailbox.may_show_progress():
+                due = lease.now() + PACE
             if due <= lease.now():
                 if await self._attempt(mailbox, pending, lease):
                     continue
                 due = pending.receipt.retry_at
             waits.append(due)
-            if posts:
+            if posts and not letter.paced:
                 blocked.add(letter.place.id)
         return waits
 
@@ -73,7 +77,9 @@ class Courier:
             await self._deliver(mailbox, pending)
         except SlackError as error:
             age = lease.now() - letter.written_at
-            if error.passing and age < (_PATIENCE if letter.action == "show" else _BRIEF_PATIENCE):
+            if error.passing and age < (
+                _PATIENCE if letter.action in ("show", "remove") else _BRIEF_PATIENCE
+            ):
                 receipt.failures += 1
                 backoff = min(0.25 * 2 ** min(receipt.failures, 10), _LONGEST_WAIT)
                 receipt.retry_at = lease.now() + (error.retry_after or backoff)
@@ -82,12 +88,9 @@ class Courier:
                 )
                 await mailbox.note(pending)
                 return False
-            if error.code not in _AS_WANTED:
-                log.error(
-                    "delivery.abandoned", mailbox=lease.item, key=letter.key, error=error.code
-                )
-                await mailbox.finish(pending, error=error.code)
-                return True
+            log.error("delivery.abandoned", mailbox=lease.item, key=letter.key, error=error.code)
+            await mailbox.finish(pending, error=error.code)
+            return True
         pending.receipt = Receipt(ts=receipt.ts, updated_at=lease.now() if updating else 0)
         await mailbox.finish(pending)
         return True
@@ -96,14 +99,21 @@ class Courier:
         letter, write = pending.letter, self._api.write
         channel = letter.place.channel
         match letter.action:
-            case "react" | "unreact":
-                method = "reactions.add" if letter.action == "react" else "reactions.remove"
-                await write(method, channel=channel, timestamp=letter.ts, name=REACTION)
+            case "working":
+                pending.receipt.ts = await self._presence.working(letter)
+            case "idle":
+                await self._presence.idle(letter, pending.receipt.ts)
+            case "activity":
+                await self._presence.activity(letter)
+            case "remove":
+                await self._locate(pending)
+                if pending.receipt.ts:
+                    await write("chat.delete", channel=channel, ts=pending.receipt.ts)
             case "whisper":
                 where = {"channel": channel, "thread_ts": letter.place.thread}
                 await write("chat.postEphemeral", user=letter.user, **where, **letter.content)
             case "home":
-                view = await self._draw_home(letter.user or "", letter.content)
+                view = await self._home.draw(letter.user or "", letter.content)
                 await write("views.publish", user_id=letter.user, view=view)
             case "show":
                 try:
@@ -116,12 +126,12 @@ class Courier:
 
     async def _show(self, mailbox: HeldMailbox, pending: Pending, content: Json) -> None:
         letter, receipt = pending.letter, pending.receipt
-        if receipt.posting and receipt.ts is None:
-            receipt.ts, receipt.posting = await self._find(letter), False
-            if receipt.ts and not letter.changes:
-                return
+        await self._locate(pending)
+        if receipt.ts and not letter.changes:
+            return
         if ts := letter.ts or receipt.ts:
             where = {"channel": letter.place.channel, "ts": ts}
+            content = content | {"text": _LINK_JOINT.sub("\u200b", content["text"])}
             await self._api.write("chat.update", parse="none", **where, **content)
             return
         receipt.posting = True
@@ -140,6 +150,11 @@ class Courier:
             receipt.posting = error.passing and error.retry_after is None
             raise
         receipt.ts = posted["ts"]
+
+    async def _locate(self, pending: Pending) -> None:
+        receipt = pending.receipt
+        if receipt.posting and receipt.ts is None:
+            receipt.ts, receipt.posting = await self._find(pending.letter), False
 
     async def _find(self, letter: Letter) -> str | None:
         """The `ts` of an earlier try at posting a letter, if one arrived."""
@@ -161,8 +176,7 @@ class Courier:
 def marker_of(message: Json, identity: Identity) -> str:
     """The key of the letter that a message came from, if we posted it."""
     payload = (message.get("metadata") or {}).get("event_payload") or {}
-    ours = message.get("bot_id") == identity.bot or message.get("user") == identity.user
-    return str(payload.get("key", "")) if ours else ""
+    return str(payload.get("key", "")) if identity.wrote(message) else ""
 
 
 def _as_plain_text(content: Json) -> Json:

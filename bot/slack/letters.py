@@ -5,10 +5,23 @@ from collections.abc import Iterator
 
 from bot.core.base import Json, clip
 from bot.core.calls import MOVES, Status
-from bot.core.change import Answer, CardView, Change, Home, Notice, People, Show, Working
+from bot.core.change import (
+    Activity,
+    Answer,
+    CardView,
+    Change,
+    Home,
+    LiveOver,
+    LiveView,
+    Notice,
+    People,
+    Show,
+    Working,
+)
 from bot.core.conversation import Deed
 from bot.slack import blocks, markdown
 from bot.slack.cards import CardPainter, open_rows
+from bot.slack.live import draw_live
 from bot.store.outbox import Letter
 from bot.words import Words
 
@@ -17,7 +30,8 @@ _PLAIN_SIZE = 3_000
 
 
 class Scribe:
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: Words, *, agent: bool) -> None:
+        self._agent = agent
         self._words = words
         self._painter = CardPainter(words)
 
@@ -34,7 +48,7 @@ class Scribe:
         body = [blocks.section(text)]
         if notice.quote:
             body.append(blocks.quote(clip(notice.quote, _PLAIN_SIZE)))
-        if notice.key.startswith("halt."):
+        if notice.deeds or notice.key.startswith("halt."):
             body.append(self._account(notice.deeds))
         return {"text": text, "blocks": body}
 
@@ -42,8 +56,30 @@ class Scribe:
         place = change.state.place
         match show:
             case Working(_, ts, on):
-                action = "react" if on else "unreact"
-                yield Letter(key=f"working:{ts}", action=action, place=place, ts=ts)
+                yield Letter(
+                    key=f"working:{ts}",
+                    action="working" if on else "idle",
+                    place=place,
+                    content={"status": self._words("live.status")} if on else {},
+                    ts=ts,
+                    final=not on,
+                )
+            case Activity(now) if self._agent and place.thread:
+                yield Letter(
+                    key="activity", action="activity", place=place, content={"activity": now}
+                )
+            case LiveView():
+                content = draw_live(self._words, show, place.id, change.now)
+                yield Letter(
+                    key=f"live:{show.id}",
+                    place=place,
+                    content=content,
+                    changes=True,
+                    final=False,
+                    paced=True,
+                )
+            case LiveOver(id):
+                yield Letter(key=f"live:{id}", action="remove", place=place)
             case Answer():
                 yield from _answer(show)
             case Notice(to=user, replaces=ts):

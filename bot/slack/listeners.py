@@ -18,10 +18,11 @@ import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from bot.core.base import Json, Place, well_formed
+from bot.config.settings import Access
+from bot.core.base import Json, Place, fingerprint, well_formed
 from bot.core.calls import Call, Status
 from bot.core.conversation import Mention
-from bot.core.events import Choice, Click, Incoming
+from bot.core.events import Choice, Click, Incoming, Stop
 from bot.slack import modals
 from bot.slack.api import Identity, SlackApi
 from bot.slack.cards import Target
@@ -35,8 +36,9 @@ log = structlog.get_logger()
 
 _STORE_WITHIN = 2.0
 """Slack waits three seconds for an acknowledgement."""
-_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
-_KEPT = ("text", "blocks", "attachments", "files")
+_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+_SENDER = ("user", "bot_id", "app_id")
+_KEPT = ("text", "blocks", "attachments", "files", "username", "bot_profile")
 _CHOICES: dict[str, Choice] = {
     "approve": "approve",
     "run_again": "approve",
@@ -55,6 +57,7 @@ class Listeners:
     directory: Directory
     tools: Mapping[str, Tool]
     words: Words
+    access: Access
 
     def build_app(self) -> AsyncApp:
         app = AsyncApp(
@@ -69,6 +72,8 @@ class Listeners:
         app.event("app_mention")(self._on_message)
         app.event("message", matchers=[_is_direct])(self._on_message)
         app.event("app_home_opened")(self._on_home)
+        app.event("agent_session_stopped")(self._on_stop)
+        app.action("stop")(self._on_stop_button)
         app.event(re.compile(".*"))(_ignore)
         app.action(re.compile(".*"))(self._on_button)
         app.view(modals.CALLBACK)(self._on_submit)
@@ -85,7 +90,11 @@ class Listeners:
         )
 
     async def _on_message(self, event: Json) -> None:
-        if event.get("bot_id") or not event.get("user") or event.get("subtype") not in _SUBTYPES:
+        user, bot = event.get("user") or event.get("bot_id"), bool(event.get("bot_id"))
+        if not user or event.get("subtype") not in _SUBTYPES or self.identity.wrote(event):
+            return
+        if bot and not {event.get(key) for key in _SENDER} & set(self.access.bots):
+            log.info("bot.ignored", bot=event["bot_id"], channel=event["channel"])
             return
         channel, ts = event["channel"], event["ts"]
         if event.get("edited") and float(ts) < time.time() - inbox.DEDUPE_WINDOW / 2:
@@ -94,7 +103,7 @@ class Listeners:
         if not place.is_direct:
             place.thread = place.thread or ts
         message = _clean({key: event[key] for key in _KEPT if key in event})
-        mention = Mention(user=event["user"], ts=ts, message=message)
+        mention = Mention(user=user, ts=ts, message=message, bot=bot)
         await self._store(place.id, mention, once=f"{channel}:{ts}")
 
     async def _on_home(self, event: Json) -> None:
@@ -105,14 +114,22 @@ class Listeners:
             )
             await _promptly(lambda: outbox.send(self.database, f"home:{user}", letter))
 
+    async def _on_stop(self, event: Json, body: Json) -> None:
+        place = Place(channel=event["channel"], thread=event.get("thread_ts"))
+        await self._store(place.id, Stop(user=event["user"]), once=body["event_id"])
+
+    async def _on_stop_button(self, ack: AsyncAck, body: Json, action: Json) -> None:
+        user, conversation = body["user"]["id"], action["value"]
+        await self._store(conversation, Stop(user=user), once=_once(user, action))
+        await ack()
+
     async def _on_button(self, ack: AsyncAck, body: Json, action: Json) -> None:
         name = action.get("action_id", "")
         if choice := _CHOICES.get(name) or _FORMS.get(name):
             target = Target.parse(action["value"])
             click = _click(body, target, choice)
             if not (name in _FORMS and await self._open_form(body, target, click)):
-                once = f"{click.user}:{target}:{name}:{action.get('action_ts') or time.time()}"
-                await self._store(target.conversation, click, once=once)
+                await self._store(target.conversation, click, once=_once(click.user, action))
         await ack()
 
     async def _open_form(self, body: Json, target: Target, click: Click) -> bool:
@@ -180,6 +197,12 @@ async def _is_direct(event: Json) -> bool:
 
 async def _ignore() -> None:
     """An event with no listener would get no acknowledgement, and be sent again."""
+
+
+def _once(user: str, action: Json) -> str:
+    return fingerprint(
+        user, action["action_id"], action["value"], action.get("action_ts") or time.time()
+    )
 
 
 def _click(body: Json, target: Target, choice: Choice) -> Click:

@@ -21,6 +21,7 @@ async def socket_mode(app: AsyncApp, api: SlackApi, token: str) -> AsyncIterator
         what = "App-Level Token (xapp-…, with connections:write)"
         raise api.setup_error("SLACK_APP_TOKEN", what, error) from None
     handler = AsyncSocketModeHandler(app, token, ping_interval=PING_EVERY)
+    handler.client.proxy = api.client.proxy
     handler.client.wss_uri = opened["url"]
     try:
         await handler.client.connect()  # type: ignore[no-untyped-call]

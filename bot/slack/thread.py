@@ -1,6 +1,7 @@
 """Reading a mention, and what people wrote in its thread since the bot last looked."""
 
 from collections import deque
+from dataclasses import dataclass
 
 import structlog
 
@@ -19,14 +20,21 @@ MESSAGE_SIZE, THREAD_SIZE, REQUEST_SIZE = 8_000, 40_000, 60_000
 _LOOKUPS = 60
 
 
+@dataclass(frozen=True)
+class Reading:
+    speeches: list[Speech]
+    """What was said, ending with the mention."""
+    gap: bool
+    """Some of it had to be left out."""
+    files: dict[str, list[Json]]
+    """By the `ts` of the message that shared them."""
+
+
 class ThreadReader:
     def __init__(self, api: SlackApi, identity: Identity, directory: Directory) -> None:
         self._api, self._identity, self._directory = api, identity, directory
 
-    async def read(
-        self, place: Place, mention: Mention, since: str | None
-    ) -> tuple[list[Speech], bool]:
-        """What was said, ending with the mention, and whether any of it had to be left out."""
+    async def read(self, place: Place, mention: Mention, since: str | None) -> Reading:
         earlier, gap = await self._earlier(place, mention.ts, since)
         request = mention.message | {"user": mention.user, "ts": mention.ts}
         people = await self._people([request, *reversed(earlier)])
@@ -36,7 +44,9 @@ class ThreadReader:
             gap = True
             del speeches[1]
         last = self._speech(request, people, REQUEST_SIZE)
-        return [*speeches, last.model_copy(update={"request": True})], gap
+        last.request, last.human = True, not mention.bot
+        shared = [m for m in (*earlier, request) if isinstance(m.get("files"), list)]
+        return Reading([*speeches, last], gap, {m["ts"]: m["files"] for m in shared})
 
     async def _earlier(
         self, place: Place, until: str, since: str | None
@@ -64,14 +74,13 @@ class ThreadReader:
         return [*root, *latest], gap or count > MESSAGES
 
     def _is_new(self, message: Json, since: str | None, until: str) -> bool:
-        own = message.get("bot_id") == self._identity.bot
-        own = own or message.get("user") == self._identity.user
+        own = self._identity.wrote(message)
         # Our own messages are already in the transcript, unless this conversation is new.
         return float(since or 0) < float(message["ts"]) < float(until) and not (own and since)
 
     async def _people(self, messages: list[Json]) -> dict[str, Person]:
         ids = [id for m in messages for id in (m.get("user"), *mentioned_users(m)) if id]
-        others = [id for id in dict.fromkeys(ids) if id != self._identity.user]
+        others = [id for id in dict.fromkeys(ids) if id != self._identity.user and id[0] != "B"]
         known = await self._directory.known(others[:_LOOKUPS])
         return known | {self._identity.user: Person("Sayso", "bot")}
 

@@ -7,15 +7,17 @@ from typing import Any, Literal, cast
 
 from pydantic import TypeAdapter
 
-from bot.core.base import Json, Place
+from bot.core.base import Json, Place, fingerprint
 from bot.core.calls import Call
 from bot.core.change import Change, Gate
 from bot.core.conversation import EVERY_TOOL, Conversation, Entry
 from bot.core.events import Incoming
+from bot.core.terms import Charge
 from bot.store import audit, index, outbox
 from bot.store.database import Database, Transaction, ms, pairs, patiently
 from bot.store.queue import Lease
 from bot.store.records import TooNew, Unreadable, dump, load
+from bot.store.usage import Meter
 
 _STATE = TypeAdapter(Conversation)
 _CALL = TypeAdapter(Call)
@@ -36,12 +38,13 @@ class News:
 class HeldConversation:
     """Each method waits out an outage. Those that write raise `LeaseLost`."""
 
-    def __init__(self, lease: Lease, retention: float) -> None:
+    def __init__(self, lease: Lease, retention: float, meter: Meter) -> None:
         self.lease = lease
         self._database = lease.database
         self._keys = lease.database.keys
         self._own = self._keys.conversation(lease.item)
         self._retention = retention
+        self._meter = meter
         self._commits = 0
 
     async def open(self) -> tuple[str | None, News]:
@@ -58,11 +61,17 @@ class HeldConversation:
         return News(values[1], pairs(values[2]))
 
     async def commit(
-        self, change: Change, letters: list[outbox.Letter], *, consumed: bool
+        self,
+        change: Change,
+        letters: list[outbox.Letter],
+        *,
+        consumed: bool = False,
+        toll: Charge | None = None,
     ) -> Refusal | None:
         """Store a change with all that follows from it, or else nothing.
 
-        `consumed` takes the first event off the inbox. Only a change with a gate can be refused.
+        `consumed` takes the first event off the inbox. A change can only be refused by its gate,
+        or for want of room for its `toll`.
         """
         transaction, own = self.lease.transaction(), self._own
         # If the reply is lost and this is sent again, the stamp shows that it has been applied.
@@ -70,16 +79,42 @@ class HeldConversation:
         stamp = f"{self.lease.token}.{self._commits}"
         transaction.check("applied", "field_differs", own.state, "stamp", stamp)
         if change.gate:
-            self._guard(transaction, change.gate)
+            transaction.check("unread", "length", own.inbox, 0)
+        if toll:
+            transaction.charge("capped", toll)
+        self._account(transaction, change)
         transaction.do("HSET", own.state, "state", dump(change.state), "stamp", stamp)
         if consumed:
             transaction.do("LPOP", own.inbox)
         self._write_history(transaction, change)
         index.update(transaction, self._keys, self.lease.item, change, self._retention)
-        audit.append(transaction, self._keys, change.audits)
         outbox.enqueue(transaction, self._keys, self.lease.item, letters)
         refusal = (await self.lease.run(transaction)).refusal
         return None if refusal == "applied" else cast(Refusal | None, refusal)
+
+    async def commit_for_helper(self, change: Change) -> Refusal | None:
+        """A helper's state is not stored, but its calls pass the gate and are accounted for."""
+        if not (change.audits or change.spends):
+            return None
+        transaction = self.lease.transaction()
+        transaction.once(f"{change.state.helping}.{change.state.serial}", within=3_600)
+        self._account(transaction, change)
+        refusal = (await self.lease.run(transaction)).refusal
+        return None if refusal == "duplicate" else cast(Refusal | None, refusal)
+
+    async def attach(self, block: Json) -> str:
+        """Store an image or a document for the transcript to refer to. Returns its id."""
+        text, transaction = json.dumps(block, ensure_ascii=False), self.lease.transaction()
+        transaction.do("HSET", self._own.attachments, id := fingerprint(text), text)
+        await self.lease.run(transaction)
+        return id
+
+    async def attachment(self, id: str) -> Json:
+        """Raises `Unreadable`."""
+        try:
+            return dict(json.loads(await self._read("HGET", self._own.attachments, id) or ""))
+        except ValueError:
+            raise Unreadable from None
 
     async def set_aside(self, record: str, *, is_state: bool = False) -> None:
         """Keep a copy of a record that cannot be handled, for someone to look at."""
@@ -125,8 +160,13 @@ class HeldConversation:
     async def _read(self, *words: str | int) -> Any:
         return await patiently(lambda: self._database.command(*words))
 
+    def _account(self, transaction: Transaction, change: Change) -> None:
+        if change.gate:
+            self._guard(transaction, change.gate)
+        audit.append(transaction, self._keys, change.audits)
+        self._meter.record(transaction, change)
+
     def _guard(self, transaction: Transaction, gate: Gate) -> None:
-        transaction.check("unread", "length", self._own.inbox, 0)
         transaction.check("late", "before", ms(gate.deadline))
         for name in (gate.pausable_as, EVERY_TOOL) if gate.pausable_as else ():
             transaction.check("paused", "field_equals", self._keys.paused, name, "")

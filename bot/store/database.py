@@ -73,9 +73,16 @@ class Transaction:
         self.do("SET", self._keys.seen(what), 1, "PX", ms(within))
 
     def charge(self, label: str, charge: Charge) -> None:
-        counter, window = self._keys.counter(charge.counter), ms(charge.window)
-        self.check(label, "room", counter, window, charge.amount, charge.limit)
-        self.do("count", counter, window, charge.amount)
+        """Add to a windowed counter, or refuse if that would take it past its limit."""
+        self.check_room(label, charge)
+        self.count(charge)
+
+    def check_room(self, label: str, charge: Charge) -> None:
+        counter = self._keys.counter(charge.counter)
+        self.check(label, "room", counter, ms(charge.window), charge.amount, charge.limit)
+
+    def count(self, charge: Charge) -> None:
+        self.do("count", self._keys.counter(charge.counter), ms(charge.window), charge.amount)
 
     def summon(self, queue: QueueKeys, item: str) -> None:
         self.do("summon", *self._of(queue), item)

@@ -23,12 +23,20 @@ class ConversationKeys:
     transcript: str
     journal: str
     results: str
+    attachments: str
     ended: str
 
     @property
     def kept(self) -> list[str]:
         """Those that expire when the conversation has long been idle."""
-        return [self.state, self.transcript, self.journal, self.results, self.ended]
+        return [
+            self.state,
+            self.transcript,
+            self.journal,
+            self.results,
+            self.attachments,
+            self.ended,
+        ]
 
 
 class Keys:
@@ -66,6 +74,9 @@ class Keys:
 
     def counter(self, name: str) -> str:
         return self._key("counter", name)
+
+    def usage(self, day: str) -> str:
+        return self._key("usage", day)
 
     def aside(self, conversation: str) -> str:
         return self._key("aside", conversation)

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from bot.core.base import Json, Place, Record
 from bot.core.events import Undelivered
+from bot.core.terms import Charge
 from bot.store import inbox
 from bot.store.database import Database, Transaction, pairs
 from bot.store.keys import Keys
@@ -21,7 +22,7 @@ from bot.store.records import Unreadable, dump, load
 
 class Letter(Record):
     key: str
-    action: Literal["show", "whisper", "react", "unreact", "home"] = "show"
+    action: Literal["show", "remove", "whisper", "home", "working", "idle", "activity"] = "show"
     place: Place
     order: tuple[int, int] = (0, 0)
     written_at: float = 0
@@ -101,6 +102,12 @@ class HeldMailbox:
                 transaction.do("retire", self._letters, key, stored, self._receipts)
                 await self._lease.run(transaction)
         return sorted(found, key=lambda pending: pending.letter.order)
+
+    async def may_show_progress(self) -> bool:
+        """Progress gets half of the workspace's allowance of updates, so that cards never wait."""
+        transaction = self._lease.transaction()
+        transaction.charge("spent", Charge(counter="progress", amount=1, limit=25, window=60))
+        return (await self._lease.run(transaction)).refusal is None
 
     async def note(self, pending: Pending) -> None:
         await self._lease.run(self._noting(pending))

@@ -5,6 +5,7 @@ Events have fixed dotted names. They carry ids, durations and outcomes, never an
 
 import logging
 import sys
+import time
 import traceback
 from typing import Any
 
@@ -40,6 +41,11 @@ def configure(secrets: Secrets, *, quiet: bool = False) -> None:
     logging.captureWarnings(True)
 
 
+def elapsed_ms(since: float) -> int:
+    """Since a reading of `time.monotonic`."""
+    return round((time.monotonic() - since) * 1000)
+
+
 def _where_not_what(_logger: Any, _method: str, event: EventDict) -> EventDict:
     """Log an exception's type and frames. Its message may quote arguments, so it is left out."""
     error = event.pop("exc_info", None)
@@ -56,6 +62,8 @@ class _Bridge(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
+        if record.name == "slack_bolt" and "will be unused" in message:
+            return  # It has noticed SLACK_BOT_TOKEN, which we pass to it by another route.
         if record.name.startswith(("slack", "asyncio")):
             # After their first clause, these quote the payload that they were handling.
             message = message.split("\n")[0].split(":")[0].split(" (")[0]

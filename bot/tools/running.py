@@ -10,10 +10,10 @@ import structlog
 from pydantic_core import to_jsonable_python
 
 from bot.config.environment import Secrets
-from bot.core.base import clip, well_formed
+from bot.core.base import Json, clip, well_formed
 from bot.core.calls import Fact, Outcome, Status
 from bot.core.errors import ToolError
-from bot.tools.base import Arguments, Tool
+from bot.tools.base import Arguments, Illustrated, Tool
 from bot.tools.definition import DEFAULT_TIMEOUTS, Info, ToolContext
 
 T = TypeVar("T")
@@ -28,21 +28,26 @@ class Overdue(Exception):
     """Our own time limit passed, as opposed to a `TimeoutError` from inside the tool."""
 
 
-async def execute(tool: Tool, arguments: Arguments, ctx: ToolContext, secrets: Secrets) -> Outcome:
-    """Run a tool once. This never raises on the tool's account."""
+async def execute(
+    tool: Tool, arguments: Arguments, ctx: ToolContext, secrets: Secrets
+) -> tuple[Outcome, list[Json]]:
+    """Run a tool once, for its outcome and any images. This never raises on the tool's account."""
     try:
         result = await _within(tool.timeout, tool.run(arguments, ctx))
     except Exception as error:
         certain = isinstance(error, ToolError) or tool.kind != "action"
         text = explain(tool.name, error, secrets)
-        return Outcome(status=Status.FAILED if certain else Status.UNKNOWN, text=text)
+        return Outcome(status=Status.FAILED if certain else Status.UNKNOWN, text=text), []
     if isinstance(result, Outcome):
-        return result
+        return result, []
+    images = result.images if isinstance(result, Illustrated) else []
+    if isinstance(result, Illustrated):
+        result = result.text or ("See the images." if images else "")
     text = secrets.scrub(as_text(result))
     if len(text) > LARGEST_RESULT:
         text = f"{text[:LARGEST_RESULT]}\n[The rest was too large to keep.]"
     empty = not text.strip() or (not isinstance(result, str) and text in ("null", "[]", "{}"))
-    return Outcome(status=Status.DONE, text=text, empty=empty)
+    return Outcome(status=Status.DONE, text=text, empty=empty), images
 
 
 async def preview(

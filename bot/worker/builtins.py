@@ -1,6 +1,5 @@
 """The tools that act on the conversation itself."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -8,17 +7,10 @@ from pydantic import Field
 from bot.core import briefing
 from bot.core.calls import Outcome, Status
 from bot.core.errors import ToolError
-from bot.store.conversations import HeldConversation
 from bot.tools.base import Tool
-from bot.tools.definition import ToolContext, tool
+from bot.tools.definition import tool
 from bot.tools.python import PythonTool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Inside(ToolContext):
-    """The context that only built-ins get."""
-
-    conversation: HeldConversation
+from bot.worker.memory import Inside
 
 
 @tool(kind="data")
@@ -31,7 +23,7 @@ async def read_result(
 
     Use it when a result was cut short, or when you are told that a call has ended.
     """
-    text = await ctx.conversation.result(result_id)
+    text = await ctx.memory.result(result_id)
     if text is None:
         raise ToolError(f"There is no result with the id {result_id} in this conversation.")
     if offset >= len(text):
@@ -50,5 +42,17 @@ async def withdraw_request(
     return Outcome(status=Status.DONE, text="", withdraws=request_id)
 
 
+@tool(kind="data")
+async def check_back_later(
+    seconds: Annotated[int, Field(ge=1, le=3_600, description="How long to wait.")],
+) -> Outcome:
+    """Wait, then carry on with this request. Use it to watch something that takes time.
+
+    Call it on its own, and look at the thing again once it returns.
+    """
+    return Outcome(status=Status.DONE, text="", sleeps=seconds)
+
+
 def builtins() -> list[Tool]:
-    return [PythonTool(one, governed=False) for one in (read_result, withdraw_request)]
+    definitions = (read_result, withdraw_request, check_back_later)
+    return [PythonTool(definition, governed=False) for definition in definitions]

@@ -10,7 +10,7 @@ from bot.store.audit import AuditLog
 from bot.store.database import patiently
 from bot.worker.services import Services
 
-_SEAL_EVERY, _TIDY_EVERY = 1.0, 3_600.0
+_SECOND, _HOUR = 1.0, 3_600.0
 
 
 async def seal_audit_log(services: Services, log: AuditLog) -> None:
@@ -21,16 +21,26 @@ async def seal_audit_log(services: Services, log: AuditLog) -> None:
             letter_for = partial(checkpoint_letter, services.words, settings.channel)
             await patiently(partial(log.checkpoint, settings.checkpoint_every, letter_for))
         if waiting < audit.BATCH:
-            await asyncio.sleep(_SEAL_EVERY)
+            await asyncio.sleep(_SECOND)
 
 
-async def tidy(services: Services, log: AuditLog) -> None:
-    settings, pin = services.settings, services.pin
-    # A run that was paused under this configuration needs its pin for as long as a card can last.
-    lasts = settings.retention + max(terms.expires for terms in services.policy.all_terms())
-    save_pin = partial(workspace.save_pin, services.database, pin.id, pin.model_dump_json())
+async def trim_audit_log(services: Services, log: AuditLog) -> None:
+    retention = services.settings.audit.retention
     while True:
-        await patiently(partial(save_pin, lasts + _TIDY_EVERY))
-        while await patiently(lambda: log.trim(time.time() - settings.audit.retention)):
+        while await patiently(lambda: log.trim(time.time() - retention)):
             pass
-        await asyncio.sleep(min(_TIDY_EVERY, settings.audit.retention))
+        await asyncio.sleep(min(_HOUR, retention))
+
+
+async def keep_pins(services: Services) -> None:
+    """A run that is paused under today's prompts needs them for as long as its card can last."""
+    longest = max(terms.expires for terms in services.policy.all_terms())
+    lasts = services.settings.retention + longest + _HOUR
+    renew_at: dict[str, float] = {}
+    while True:
+        for pin in [kit.pin for kit in services.tools.kits.values()]:
+            if renew_at.get(pin.id, 0) <= time.monotonic():
+                text = pin.model_dump_json()
+                await patiently(partial(workspace.save_pin, services.database, pin.id, text, lasts))
+                renew_at[pin.id] = time.monotonic() + _HOUR
+        await asyncio.sleep(_SECOND)

@@ -16,6 +16,7 @@ from bot.tools import running
 from bot.tools.base import Arguments, InvalidInput, Tool
 from bot.tools.definition import ToolContext
 from bot.worker.services import Services
+from bot.worker.toolbox import Kit
 
 _CHANGED = Problem(
     Status.WITHDRAWN,
@@ -32,6 +33,7 @@ _UNFAITHFUL = (
 class Inspector:
     services: Services
     state: Conversation
+    kit: Kit
 
     def context(self, call: Call) -> ToolContext:
         return ToolContext(
@@ -43,11 +45,11 @@ class Inspector:
 
     def resolve(self, call: Call, edit: Json | None = None) -> tuple[Tool, Arguments] | Problem:
         """The call's tool and validated arguments, provided that both are what they were."""
-        tool, checked_before = self.services.tools.get(call.tool), call.traits is not None
+        tool, checked_before = self.kit.tools.get(call.tool), call.traits is not None
         if call.traits and not (tool and tool.traits.shape == call.traits.shape):
             return _CHANGED
         if tool is None:
-            known = ", ".join(self.services.tools)
+            known = ", ".join(self.kit.tools)
             text = f"There is no tool called {clip(call.tool, 130)}. The tools are: {known}."
             return Problem(Status.INVALID, "invalid", text)
         try:

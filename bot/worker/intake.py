@@ -4,14 +4,18 @@ import re
 
 from bot.core import cards, votes
 from bot.core.conversation import EVERY_TOOL, Conversation, Mention
-from bot.core.events import Answered, Click, Clicked, Event, Incoming, Nudge
+from bot.core.events import Answered, Click, Clicked, Event, Incoming, Stop, Stopped
 from bot.store import switch
 from bot.store.conversations import HeldConversation
 from bot.store.database import patiently
+from bot.worker import admission
+from bot.worker.help import help_text
 from bot.worker.inspection import Inspector
 from bot.worker.services import Services
 
 _SWITCH = re.compile(r"(pause|resume)(?:\s+`?([\w-]+)`?)?", re.IGNORECASE)
+_STOP = {"stop", "중지", "그만"}
+_HELP = {"help", "도움말", ""}
 
 
 async def take_in(
@@ -19,26 +23,39 @@ async def take_in(
 ) -> Event:
     match incoming:
         case Mention():
-            return await _mention(services, incoming)
+            refusal = await admission.turn_away(services, state.place, incoming)
+            return refusal or await _command(services, state, incoming) or incoming
         case Click():
             return await _click(services, held, state, incoming)
+        case Stop(user=user):
+            return await _stop(services, state, user)
     return incoming
 
 
-async def _mention(services: Services, mention: Mention) -> Event:
-    member = await services.directory.is_member(mention.user)
-    if member is None:
-        return Answered(mention, "unsure_who")
-    if not member:
-        person = (await services.directory.known([mention.user])).get(mention.user)
-        # A refusal would draw a reply from another bot, and that one another.
-        silent = person is not None and person.standing == "bot"
-        return Nudge() if silent else Answered(mention, "not_member", private=True)
+async def _command(services: Services, state: Conversation, mention: Mention) -> Event | None:
+    """What a mention asks for, if that needs no model."""
+    if mention.bot or mention.message.get("files") or mention.message.get("attachments"):
+        return None
     text = str(mention.message.get("text", ""))
-    words = re.sub(rf"<@{services.identity.user}(\|[^>]*)?>", "", text).strip(" \n\xa0.,:!")
+    words = re.sub(rf"<@{services.identity.user}(\|[^>]*)?>", "", text).strip(" \n\xa0.,:!?")
+    if words.lower() in _STOP:
+        return await _stop(services, state, mention.user)
+    # A bare mention further down a thread means "look at this".
+    if words.lower() in _HELP and (words or (text and state.place.thread == mention.ts)):
+        markdown = await help_text(services, state.place)
+        return Answered(mention, "help", {"markdown": markdown}, how="markdown")
     if command := _SWITCH.fullmatch(words):
-        return await _switch(services, mention, command[1].lower(), command[2]) or mention
-    return mention
+        return await _switch(services, mention, command[1].lower(), command[2])
+    return None
+
+
+async def _stop(services: Services, state: Conversation, user: str) -> Stopped:
+    if user in state.involved():
+        return Stopped(user, allowed=True)
+    entries = [*services.settings.approvals.approvers, *services.settings.admins]
+    entries += [entry for call in state.open_calls() for entry in call.approvers]
+    listed = (await services.directory.roster(dict.fromkeys(entries))).lists(user)
+    return Stopped(user, allowed=listed and bool(await services.directory.is_member(user)))
 
 
 async def _switch(
@@ -50,7 +67,7 @@ async def _switch(
     known = tool is None or tool in actions
     if not admins.lists(mention.user):
         key = "switch.not_admin" if admins.certain else "unsure_who"
-        return Answered(mention, key, private=True) if known else None
+        return Answered(mention, key, how="whisper") if known else None
     if not known:
         return Answered(mention, "switch.no_such_tool", {"tool": tool, "tools": ", ".join(actions)})
     flip = switch.pause if verb == "pause" else switch.resume
@@ -67,7 +84,7 @@ async def _click(
     if card is None:
         return Clicked(click, None, archived=await held.ended_call(cards.first_row(click.card)))
     member = await services.directory.is_member(click.user)
-    inspector = Inspector(services, state)
+    inspector = Inspector(services, state, services.tools.kit_for(state.place))
     rows = [row for row in state.rows(card) if member and votes.needs_ruling(click, row)]
     rulings = {row.id: await inspector.ruling_on_click(row, click.user) for row in rows}
     edit = None

@@ -1,6 +1,8 @@
 """Doing what a state is waiting on. Each job ends in an event, whatever goes wrong."""
 
+import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import structlog
@@ -13,23 +15,31 @@ from bot.core.change import Change
 from bot.core.conversation import Conversation, Speech
 from bot.core.events import Event, Problem
 from bot.core.rules import Job
+from bot.slack.files import FileReader, UnreadFile
 from bot.slack.thread import ThreadReader
 from bot.store import workspace
 from bot.store.conversations import HeldConversation
 from bot.store.database import patiently
+from bot.store.queue import LeaseLost
 from bot.store.records import Unreadable
+from bot.telemetry.logs import elapsed_ms
 from bot.tools import running
-from bot.worker.builtins import Inside
 from bot.worker.inspection import Inspector
+from bot.worker.memory import Inside, Memory
 from bot.worker.services import Services
+from bot.worker.toolbox import Kit
 
 log = structlog.get_logger()
 
 
 class Jobs:
-    def __init__(self, services: Services, held: HeldConversation) -> None:
-        self._services, self._held = services, held
+    def __init__(
+        self, services: Services, held: HeldConversation, memory: Memory, kit: Callable[[], Kit]
+    ) -> None:
+        self._services, self._held, self._memory, self._kit = services, held, memory, kit
         self._transcript: list[Json] | None = None
+        self.draft: list[str] = []
+        """The turn that Claude is writing, so far."""
 
     def follow(self, change: Change) -> None:
         """Keep our copy of the transcript in step with a change that has been committed."""
@@ -42,17 +52,19 @@ class Jobs:
         structlog.contextvars.bind_contextvars(run=state.run.id)
         try:
             return await self._perform(job, state)
+        except LeaseLost:
+            return events.Nudge()  # The commit that follows will find the same.
         except Exception:
             log.exception("job.crashed", job=job.kind)
             return self._after_crash(job, state)
 
     async def _perform(self, job: Job, state: Conversation) -> Event:
-        inspector = Inspector(self._services, state)
+        inspector = Inspector(self._services, state, self._kit())
         match job.kind:
             case "read":
                 return await self._read(state)
             case "recall":
-                return events.Recalled(await self._held.journal(), self._services.pin.id)
+                return events.Recalled(await self._memory.journal(), self._kit().pin.id)
             case "think":
                 return await self._think(state)
             case "check":
@@ -72,7 +84,7 @@ class Jobs:
                 raw = state.mentions[0]
                 said = self._services.secrets.scrub(str(raw.message.get("text")))
                 speech = Speech(user=raw.user, name=raw.user, ts=raw.ts, text=said, request=True)
-                return events.Heard([speech], self._services.pin.id, gap=True)
+                return events.Heard([speech], self._kit().pin.id, gap=True)
             case "recall" | "think":
                 return events.Crashed("run_crashed")
             case "check":
@@ -88,30 +100,50 @@ class Jobs:
     async def _read(self, state: Conversation) -> Event:
         services = self._services
         reader = ThreadReader(services.slack, services.identity, services.directory)
-        speeches, gap = await reader.read(state.place, state.mentions[0], state.read_up_to)
-        for speech in speeches:
+        reading = await reader.read(state.place, state.mentions[0], state.read_up_to)
+        files, unread = FileReader(services.slack, services.secrets.scrub), []
+        for speech in reversed(reading.speeches):  # The latest files get the allowance first.
             speech.text = services.secrets.scrub(speech.text)
-        return events.Heard(speeches, services.pin.id, gap)
+            for file in reading.files.get(speech.ts, []):
+                try:
+                    speech.attachments.append(await self._held.attach(await files.read(file)))
+                except UnreadFile as problem:
+                    speech.text += f"\n[{problem.fields['name']} could not be shown: {problem}]"
+                    unread += [(problem.key, problem.fields)] if speech.request else []
+        return events.Heard(reading.speeches, self._kit().pin.id, reading.gap, unread)
 
     async def _think(self, state: Conversation) -> Event:
+        if budget := await self._services.meter.exhausted(state.run):
+            return events.NoReply(f"budget_{budget}")
         try:
             if self._transcript is None:
-                self._transcript = await self._held.transcript()
+                self._transcript = await self._memory.transcript()
+            for message in self._transcript:
+                await self._fill_in(message["content"])
             pin = await self._pin(state.pin or "")
         except Unreadable:
             log.warning("transcript.unreadable")
             return events.NoReply("rejected")
-        reply = await self._services.claude.turn(pin, self._transcript)
+        self.draft = []
+        reply = await self._services.claude.turn(pin, self._transcript, self.draft)
         if isinstance(reply, events.NoReply):
             return reply
         uses = [block for block in reply.content if block["type"] == "tool_use"]
         leaky = [use["id"] for use in uses if self._services.secrets.found_in(use["input"])]
         return replace(reply, unfit=reply.unfit | dict.fromkeys(leaky, briefing.HOLDS_SECRET))
 
+    async def _fill_in(self, blocks: list[Json]) -> None:
+        """Put stored files in the place of references to them. Raises `Unreadable`."""
+        for index, block in enumerate(blocks):
+            if block["type"] == "attachment":
+                blocks[index] = await self._held.attachment(block["id"])
+            elif isinstance(block.get("content"), list):
+                await self._fill_in(block["content"])
+
     async def _pin(self, id: str) -> Pin:
         """Raises `Unreadable`."""
-        if id == self._services.pin.id:
-            return self._services.pin
+        if id == (current := self._kit().pin).id:
+            return current
         stored = await patiently(lambda: workspace.load_pin(self._services.database, id))
         try:
             return Pin.model_validate_json(stored or "")
@@ -123,13 +155,20 @@ class Jobs:
         if isinstance(resolved, Problem):
             return Outcome(status=Status.FAILED, text=resolved.text)
         (tool, arguments), context = resolved, inspector.context(call)
-        if not tool.governed:
-            context = Inside(**asdict(context), conversation=self._held)
+        if not tool.governed or tool.kind == "orchestration":
+            context = Inside(
+                **asdict(context),
+                services=self._services,
+                held=self._held,
+                memory=self._memory,
+                state=inspector.state,
+            )
         structlog.contextvars.bind_contextvars(call=call.id, tool=tool.name)
         began = time.monotonic()
-        outcome = await running.execute(tool, arguments, context, self._services.secrets)
-        duration_ms = round((time.monotonic() - began) * 1000)
-        log.info("tool.called", outcome=outcome.status, duration_ms=duration_ms)
+        outcome, images = await running.execute(tool, arguments, context, self._services.secrets)
+        log.info("tool.called", outcome=outcome.status, duration_ms=elapsed_ms(began))
+        with contextlib.suppress(LeaseLost):  # The outcome must still get to the next worker.
+            outcome.attachments = [await self._held.attach(image) for image in images]
         return outcome
 
 

@@ -1,17 +1,17 @@
 """All that a worker works with."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bot.claude.client import Claude, Pin
+from bot.claude.client import Claude
 from bot.config.environment import Secrets
 from bot.config.settings import Settings
 from bot.policy.rules import Policy
 from bot.slack.api import Identity, SlackApi
 from bot.slack.people import Directory
 from bot.store.database import Database
-from bot.tools.base import Tool
+from bot.store.usage import Meter
 from bot.words import Words
+from bot.worker.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,11 @@ class Services:
     settings: Settings
     secrets: Secrets
     words: Words
-    tools: Mapping[str, Tool]
+    tools: Toolbox
     policy: Policy
-    pin: Pin
     claude: Claude
     database: Database
+    meter: Meter
     slack: SlackApi
     identity: Identity
     directory: Directory

@@ -33,7 +33,6 @@ async def test_one_action_is_approved_and_the_other_declined(world):
     actions = Turn(refund(), call("email", to="a@example.com", body="Sorry."))
     thread = await world.ask("refund it", call("lookup", order_id="A-1042"), actions, "Refunded.")
     refund_card, email_card = await thread.card("refund"), await thread.card("email")
-    assert thread.root.reactions == {"eyes"}
     for shown in ("order_id: A-1042", "amount: 180", "note: empty", AGENT, LEAD, "Expires"):
         assert shown in refund_card.plain
     assert world.effects == []
@@ -52,7 +51,6 @@ async def test_one_action_is_approved_and_the_other_declined(world):
     assert f"Approved by <@{LEAD}>" in refund_card.plain
     assert f"Declined by <@{LEAD2}>" in email_card.plain
     assert refund_card.buttons == email_card.buttons == []
-    assert thread.root.reactions == set()
 
 
 async def test_the_audit_log_has_the_request_the_decision_and_the_execution(world):

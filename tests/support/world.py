@@ -20,7 +20,11 @@ AGENT, LEAD, LEAD2, FINANCE, CONTROLLER = "U0AGENT", "U0LEAD", "U0LEAD2", "U0FIN
 BYSTANDER, GUEST, OUTSIDER, OTHER_BOT = "U0BYSTANDER", "U0GUEST", "U0OUTSIDER", "U0OTHERBOT"
 SUPPORT, APPROVALS = "C0SUPPORT", "C0APPROVALS"
 SECRET = "shop-secret-0123456789"
-BASE = {"tools": {"python": ["tools.py"]}, "approvals": {"approvers": [LEAD, LEAD2]}}
+BASE = {
+    "tools": {"python": ["tools.py"]},
+    "approvals": {"approvers": [LEAD, LEAD2]},
+    "limits": {"requests_per_person": {"max": 10_000, "within": 60}},
+}
 TAKEOVER = 15
 """Seconds within which a dead worker's thread must have been taken over."""
 
@@ -56,7 +60,13 @@ class Thread:
     @property
     def posts(self):
         slack = self.world.slack
-        return [m for m in slack.thread(self.root) if m.user == slack.bot_user_id]
+        ours = [m for m in slack.thread(self.root) if m.user == slack.bot_user_id]
+        # On a busy machine any run can be slow enough to get a live message for a while.
+        return [m for m in ours if "Stop" not in m.buttons]
+
+    @property
+    def live(self):
+        return next((m for m in self.world.slack.thread(self.root) if "Stop" in m.buttons), None)
 
     @property
     def answers(self):
@@ -228,6 +238,7 @@ class World:
         for record in (self.slack.violations, self.slack.ephemerals, self.slack.calls):
             record.clear()
         self.slack.pings.clear()
+        self.slack.unfurls.clear()
         for path in [*self.folder.glob("*.dial"), *self.folder.glob("effects.jsonl")]:
             path.unlink()
 

@@ -25,7 +25,10 @@ def _open_connection(workspace: Workspace, params: Json) -> Json:
 
 METHODS: dict[str, Callable[[Workspace, Json], Json]] = {
     "apps.connections.open": _open_connection,
+    "agents.sessions.setStatus": chat.set_session_status,
+    "assistant.threads.setStatus": chat.set_status,
     "auth.test": directory.auth_test,
+    "chat.delete": chat.delete,
     "chat.getPermalink": chat.get_permalink,
     "chat.postEphemeral": chat.post_ephemeral,
     "chat.postMessage": chat.post_message,
@@ -60,7 +63,14 @@ def application(workspace: Workspace, faults: Faults) -> web.Application:
         workspace.changes.announce()
         return _failure(request, fault) if fault else web.json_response(reply)
 
+    async def download(request: web.Request) -> web.Response:
+        if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
+            raise web.HTTPFound("/sign-in")
+        data = workspace.files.get(request.match_info["id"])
+        return web.Response(body=data, status=404 if data is None else 200)
+
     app = web.Application()
+    app.router.add_get("/files-pri/{id}", download)
     app.router.add_get("/api/{method}", handle)
     app.router.add_post("/api/{method}", handle)
     app.router.add_get("/link", workspace.sockets.accept)

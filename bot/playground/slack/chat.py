@@ -38,6 +38,7 @@ def post_message(workspace: Workspace, params: Json) -> Json:
         workspace.pings.append((message.ts, target))
     if flag(params, "unfurl_links", default=True) or flag(params, "unfurl_media", default=True):
         workspace.unfurls += reading.links(text, blocks)
+    workspace.statuses.pop(message.thread_ts or "", None)
     workspace.record(message)
     return {"channel": channel.id, "ts": message.ts, "message": workspace.to_wire(message)}
 
@@ -60,6 +61,34 @@ def update(workspace: Workspace, params: Json) -> Json:
     workspace.record(message, previous=previous)
     wire = workspace.to_wire(message)
     return {"channel": message.channel, "ts": message.ts, "text": text, "message": wire}
+
+
+def delete(workspace: Workspace, params: Json) -> Json:
+    message = _message(workspace, _writable(workspace, params), required(params, "ts"))
+    if message.user != BOT_USER_ID:
+        raise Violation("cant_delete_message", "the bot did not write this message")
+    del workspace.history[message.channel, message.ts]
+    return {"channel": message.channel, "ts": message.ts}
+
+
+def set_status(workspace: Workspace, params: Json) -> Json:
+    """Slack clears this status when the app next replies in the thread."""
+    workspace.statuses[_status_thread(workspace, params)] = params.get("status", "")
+    return {}
+
+
+def set_session_status(workspace: Workspace, params: Json) -> Json:
+    if params.get("status") not in ("processing", "active", "suspended", "closed"):
+        raise Violation("invalid_arguments", "status is not one of a session's four")
+    workspace.sessions[_status_thread(workspace, params)] = params["status"]
+    return {}
+
+
+def _status_thread(workspace: Workspace, params: Json) -> str:
+    if not workspace.has_status:
+        raise Refusal("feature_disabled")
+    channel = _writable(workspace, {"channel": required(params, "channel_id")})
+    return _message(workspace, channel, required(params, "thread_ts")).ts
 
 
 def post_ephemeral(workspace: Workspace, params: Json) -> Json:

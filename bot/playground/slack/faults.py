@@ -10,6 +10,7 @@ from bot.playground.slack.wire import Json
 # Calls a minute, and how many of them may come at once.
 _TIER_2, _TIER_3, _TIER_4 = (20, 10), (50, 25), (100, 50)
 _RATES = {
+    "assistant.threads.setStatus": (600, 100),
     "chat.postMessage": (60, 10),
     "chat.postEphemeral": _TIER_4,
     "chat.getPermalink": _TIER_4,

@@ -104,6 +104,11 @@ class SlackStandIn(Workspace):
         payload = interactions.block_actions(self, user, message, label, nth, team_id)
         return await self.sockets.interact(payload) is not None
 
+    async def stop_session(self, user: str, root: Message) -> None:
+        """Press Slack's own Stop, which an app that is set up as an agent has."""
+        event = {"type": "agent_session_stopped", "user": user, "channel": root.channel}
+        self.sockets.publish(event | {"thread_ts": root.ts, "event_ts": self.next_ts()})
+
     async def open_home(self, user: str) -> None:
         event = {"type": "app_home_opened", "user": user, "channel": self.dm(user), "tab": "home"}
         self.sockets.publish(event | {"event_ts": self.next_ts()})

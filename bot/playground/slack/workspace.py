@@ -22,6 +22,11 @@ class Workspace:
         self.violations: list[str] = []
         self.pings: list[tuple[str, str]] = []
         self.unfurls: list[str] = []
+        self.has_status = True
+        self.statuses: dict[str, str] = {}
+        self.sessions: dict[str, str] = {}
+        """Both are by the `ts` of the thread."""
+        self.files: dict[str, bytes] = {}
         self.triggers: dict[str, tuple[str, float]] = {}
         self.changes = Changes()
         self.sockets = Sockets(self.changes, retry_delays)
@@ -54,6 +59,13 @@ class Workspace:
     def add_group(self, id: str, handle: str, users: Iterable[str]) -> Group:
         self.groups[id] = Group(id, handle, list(users))
         return self.groups[id]
+
+    def upload(self, name: str, data: bytes, mimetype: str) -> Json:
+        """Store a file. Returns the object to list under a message's `files`."""
+        id = f"F{len(self.files):08}"
+        self.files[id] = data
+        url = f"{self.origin}/files-pri/{id}"
+        return {"id": id, "name": name, "mimetype": mimetype, "size": len(data), "url_private": url}
 
     def dm(self, user_id: str) -> str:
         """The id of the direct message between this person and the bot."""

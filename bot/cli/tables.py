@@ -1,0 +1,21 @@
+"""Printing a table."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_UNWRAPPED = 240
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, figures: bool) -> None:
+    """With `figures`, every column but the first is set to the right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if figures and index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))  # As Text, so that brackets are not read as markup.
+    console = Console()
+    (console if console.is_terminal else Console(width=_UNWRAPPED)).print(table)

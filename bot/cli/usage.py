@@ -1,0 +1,105 @@
+"""`sayso usage`."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import genai_prices
+import typer
+
+from bot.cli.tables import print_table
+from bot.cli.visiting import visit
+from bot.config.project import load_project
+from bot.config.settings import Price
+from bot.core.base import Json
+from bot.store.usage import Row, read_day
+
+_TOKENS = ("input", "output", "cache_read", "cache_write")
+_SUMS = ("requests", *(f"{kind}_tokens" for kind in _TOKENS), "model_ms", "calls", "tool_ms")
+_HEADINGS = ("requests", "in", "out", "cache hits", "cost", "model time", "calls", "tool time")
+_MILLION = 1_000_000
+
+
+async def report(config: Path, dimensions: Sequence[str], days: int, as_json: bool) -> None:
+    project, today = load_project(config), datetime.now(UTC).date()
+    async with visit(project) as (database, _):
+        rows = [r for n in range(days) for r in await read_day(database, today - timedelta(n))]
+    priced = [(row, cost_of(row, project.settings.prices)) for row in rows]
+    tables = {str(dimension): _table(priced, dimension) for dimension in dimensions}
+    unpriced = sorted({row.model for row, cost in priced if cost is None})
+    if as_json:
+        typer.echo(json.dumps({**tables, "unpriced_models": unpriced}))
+        return
+    if not rows:
+        typer.echo(f"Nothing was used in the last {days} days.")
+    for dimension, table in tables.items():
+        if table:
+            cells = ([line[dimension], *_cells(line)] for line in table)
+            print_table([dimension, *_HEADINGS], cells, figures=True)
+            typer.echo()
+    for model in unpriced:
+        typer.echo(
+            f"The price of {model} is not known. Add it to {config}, in dollars for a million "
+            f"tokens:\n  prices: {{{model}: {{{', '.join(f'{k}: …' for k in _TOKENS)}}}}}"
+        )
+
+
+def cost_of(row: Row, prices: Mapping[str, Price]) -> Decimal | None:
+    """In US dollars. None if the model's price is not known."""
+    tokens = {kind: row.sums[f"{kind}_tokens"] for kind in _TOKENS}
+    if not row.model:
+        return Decimal(0)
+    if price := prices.get(row.model):
+        return sum((n * getattr(price, kind) for kind, n in tokens.items()), Decimal(0)) / _MILLION
+    # Prices can step up with a request's size, so price the row's average request, not its sum.
+    requests = row.sums["requests"]
+    each = {kind: round(count / requests) for kind, count in tokens.items()}
+    usage = genai_prices.Usage(
+        input_tokens=each["input"] + each["cache_read"] + each["cache_write"],
+        output_tokens=each["output"],
+        cache_read_tokens=each["cache_read"],
+        cache_write_tokens=each["cache_write"],
+    )
+    at = datetime.combine(row.day, time(12), UTC)
+    try:
+        found = genai_prices.calc_price(
+            usage, row.model, provider_id="anthropic", genai_request_timestamp=at
+        )
+    except LookupError:
+        return None
+    return found.total_price * requests
+
+
+def _table(priced: list[tuple[Row, Decimal | None]], dimension: str) -> list[Json]:
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    costs: dict[str, list[Decimal | None]] = defaultdict(list)
+    for row, cost in priced:
+        # Tokens that no helper spent belong to the conversation, and not to any one tool.
+        if name := str(getattr(row, dimension)):
+            sums[name] += row.sums
+            costs[name].append(cost)
+    return [
+        {
+            dimension: name,
+            **{key: sums[name][key] for key in _SUMS},
+            "cost_usd": None if None in costs[name] else float(sum(filter(None, costs[name]))),
+        }
+        for name in sorted(sums)
+    ]
+
+
+def _cells(line: Json) -> list[str]:
+    prompt = line["input_tokens"] + line["cache_read_tokens"] + line["cache_write_tokens"]
+    model = [
+        f"{line['requests']:,}",
+        f"{prompt:,}",
+        f"{line['output_tokens']:,}",
+        f"{line['cache_read_tokens'] / max(prompt, 1):.0%}",
+        "unknown" if line["cost_usd"] is None else f"${line['cost_usd']:,.4f}",
+        f"{line['model_ms'] / 1000:,.1f} s",
+    ]
+    tools = [f"{line['calls']:,}", f"{line['tool_ms'] / 1000:,.1f} s"]
+    return [*(model if line["requests"] else ["–"] * len(model)), *tools]

@@ -1,0 +1,96 @@
+"""Files that people share, as blocks that Claude can read."""
+
+import asyncio
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from bot.core.base import Json, clip
+from bot.slack.api import SlackApi, SlackError
+
+MB = 1_000_000
+LIMITS = {"image": 5 * MB, "pdf": 10 * MB, "text": MB // 2}
+MOST_FILES, MOST_BYTES = 10, 15 * MB
+"""For one request. In base64 this leaves room under the API's 32 MB."""
+
+_SIGNATURES = {
+    b"\x89PNG\r\n\x1a\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"RIFF": "image/webp",
+}
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".log", ".md", ".json", ".yaml", ".yml", ".xml")
+_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
+
+
+class UnreadFile(Exception):
+    """Carries the sentence that says why."""
+
+    def __init__(self, why: str, file: Json, **fields: Any) -> None:
+        super().__init__(why)
+        self.key = f"file.{why}"
+        self.fields = {"name": file.get("name") or file.get("title") or "?", **fields}
+
+
+class FileReader:
+    """Reads the files of one request, until its allowance is used up."""
+
+    def __init__(self, api: SlackApi, scrub: Callable[[str], str]) -> None:
+        self._api, self._scrub = api, scrub
+        self._files, self._bytes = MOST_FILES, MOST_BYTES
+
+    async def read(self, file: Json) -> Json:
+        """Raises `UnreadFile`."""
+        url = file.get("url_private_download") or file.get("url_private")
+        if not url:
+            raise UnreadFile("unreachable", file, error="no_address")
+        if (kind := _kind(file)) is None:
+            raise UnreadFile("other_type", file)
+        self._check_size(file, kind, file.get("size") or 0)
+        try:
+            data = await self._api.download(url, LIMITS[kind])
+        except SlackError as error:
+            raise UnreadFile("unreachable", file, error=error.code) from None
+        self._check_size(file, kind, len(data))
+        self._files, self._bytes = self._files - 1, self._bytes - len(data)
+        source = await asyncio.to_thread(self._source, kind, data)
+        if source is None:
+            raise UnreadFile("damaged", file)
+        if kind == "image":
+            return {"type": "image", "source": source}
+        return {"type": "document", "source": source, "title": clip(file.get("name") or kind, 200)}
+
+    def _check_size(self, file: Json, kind: str, size: int) -> None:
+        if size > LIMITS[kind]:
+            raise UnreadFile("too_large", file, limit=f"{LIMITS[kind] / MB:g}")
+        if size > self._bytes or not self._files:
+            raise UnreadFile("too_many", file, files=MOST_FILES, limit=MOST_BYTES // MB)
+
+    def _source(self, kind: str, data: bytes) -> Json | None:
+        """None if the content is not what the name says."""
+        if kind == "text":
+            from charset_normalizer import from_bytes
+
+            text = str(from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best() or "")
+            if not text.strip() or "\0" in text:
+                return None
+            return {"type": "text", "media_type": "text/plain", "data": self._scrub(text)}
+        if kind == "pdf":
+            media_type = "application/pdf" if b"%PDF-" in data[:1024] else None
+        else:
+            media_type = next(
+                (t for start, t in _SIGNATURES.items() if data.startswith(start)), None
+            )
+        encoded = base64.b64encode(data).decode()
+        return {"type": "base64", "media_type": media_type, "data": encoded} if media_type else None
+
+
+def _kind(file: Json) -> str | None:
+    media_type = str(file.get("mimetype") or "")
+    if media_type in _SIGNATURES.values():
+        return "image"
+    if media_type == "application/pdf":
+        return "pdf"
+    # Windows sends a CSV as an Excel file, and UTF-16 may arrive as plain binary.
+    by_name = str(file.get("name") or "").lower().endswith(_TEXT_ENDINGS)
+    return "text" if by_name or media_type.startswith("text/") else None

@@ -1,0 +1,57 @@
+"""Finding the traits of a set of tools that make a model choose badly among them."""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations
+
+from bot.tools.base import Tool
+
+_VAGUE = {
+    *("action", "api", "call", "data", "do", "exec", "execute", "fetch", "find", "get", "handle"),
+    *("helper", "info", "it", "item", "lookup", "manage", "my", "process", "query", "request"),
+    *("run", "search", "set", "stuff", "task", "thing", "tool", "update", "util", "utils"),
+}
+_FILLER = {"a", "an", "and", "by", "for", "in", "is", "it", "its", "of", "on", "or", "the", "to"}
+_READING_VERBS = {"fetch", "find", "get", "lookup", "read", "retrieve", "show"}
+_FEWEST_WORDS = 8
+_ALIKE = 0.7
+
+
+def advise(tools: list[Tool]) -> Iterator[tuple[str, str]]:
+    """Each piece of advice, with the name of the tool that it is about."""
+    for tool in tools:
+        if _name_words(tool) <= _VAGUE:
+            yield tool.name, "The name is vague. Say what it acts on, like `refund_order`."
+        if _length(tool.description) < _FEWEST_WORDS:
+            yield tool.name, "The description is thin. Say what it does, when to use it, and not."
+        bare = [
+            name
+            for name, schema in tool.parameters.items()
+            if not (isinstance(schema, dict) and schema.get("description"))
+        ]
+        if bare:
+            yield tool.name, f"These parameters have no description: {', '.join(bare)}."
+    for first, second in combinations(tools, 2):
+        if _overlap(first, second):
+            yield (
+                first.name,
+                f"It overlaps with {second.name}. Merge them, or say which is for what.",
+            )
+
+
+def _name_words(tool: Tool) -> set[str]:
+    name = tool.name.rpartition("__")[2]
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
+
+
+def _length(text: str) -> int:
+    """In words, counting three characters as one in scripts that pack more into each."""
+    return max(len(text.split()), sum(ord(character) > 0x2E80 for character in text) // 3)
+
+
+def _overlap(first: Tool, second: Tool) -> bool:
+    if first.name in second.description or second.name in first.description:
+        return False  # One already tells the model how they differ.
+    names = [{"get" if w in _READING_VERBS else w for w in _name_words(t)} for t in (first, second)]
+    one, other = (set(re.findall(r"\w+", t.description.lower())) - _FILLER for t in (first, second))
+    return names[0] == names[1] or len(one & other) > _ALIKE * len(one | other)

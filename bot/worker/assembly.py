@@ -1,0 +1,56 @@
+"""Gathering a project's tools from every source, and checking the file against them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from bot.config.environment import Environment
+from bot.config.project import Project
+from bot.policy.review import ToolSketch, match_tools, review
+from bot.tools.loading import load_tools
+from bot.tools.mcp import McpServer, mcp_servers
+from bot.worker.builtins import builtins
+from bot.worker.helpers import helper_tools
+from bot.worker.toolbox import Toolbox
+
+
+@dataclass
+class Assembly:
+    tools: Toolbox
+    servers: list[McpServer] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@asynccontextmanager
+async def assemble(project: Project, environment: Environment) -> AsyncIterator[Assembly]:
+    """Inside the block, the toolbox follows what the MCP servers offer. Raises `SetupError`."""
+    fixed = [*load_tools(project, environment), *helper_tools(project), *builtins()]
+    assembly = Assembly(Toolbox(project.settings))
+
+    def restock() -> None:
+        assembly.tools.stock([*fixed, *(t for server in assembly.servers for t in server.tools)])
+
+    async with mcp_servers(project, environment, restock) as assembly.servers:
+        restock()
+        assembly.warnings = _review(project, assembly)
+        yield assembly
+
+
+def _review(project: Project, assembly: Assembly) -> list[str]:
+    tools = {name: tool for name, tool in assembly.tools.items() if tool.governed}
+    absent = [f"{server.name}__" for server in assembly.servers if not server.tools]
+    owners: dict[str, str] = {}
+    for name, profile in project.settings.profiles.items():
+        match_tools(project, ("profiles", name, "tools"), profile.tools or [], tools, absent)
+        for channel in profile.channels:
+            if owners.setdefault(channel, name) != name:
+                problem = f"{channel} is already in the profile {owners[channel]}. Keep it in one."
+                raise project.error(("profiles", name, "channels"), problem)
+    for name, agent in project.settings.tools.agents.items():
+        at = ("tools", "agents", name, "tools")
+        for glob in agent.tools:
+            matched = match_tools(project, at, [glob], tools, absent)
+            if matched and not any(tools[found].kind == "data" for found in matched):
+                raise project.error(at, f"A helper only reads, and {glob} is not a data tool.")
+    sketches = {name: ToolSketch(tool.kind, list(tool.parameters)) for name, tool in tools.items()}
+    return review(project, sketches, absent)

@@ -1,0 +1,117 @@
+"""Signs of work, the live message, and Stop."""
+
+import asyncio
+
+import pytest
+
+from bot.playground.claude import Turn, call
+from tests.support.world import AGENT, BYSTANDER, LEAD
+
+
+def slow_refund():
+    return call("refund", order_id="https://evil.example/x", amount=5, note="hang")
+
+
+@pytest.fixture
+def stalled():
+    """A model step that does not come until the test is over."""
+    over = asyncio.Event()
+
+    async def step(request):
+        await over.wait()
+        return "Too late."
+
+    step.release = over.set
+    yield step
+    over.set()
+
+
+async def test_the_threads_status_shows_at_once_and_a_quick_run_leaves_only_its_answer(
+    world, stalled
+):
+    thread = await world.ask("go", stalled)
+    await world.until(lambda: world.slack.statuses.get(thread.root.ts) == "is working…")
+    stalled.release()
+    await thread.answer()
+    await world.settled()
+    assert len(world.slack.thread(thread.root)) == 1 and not thread.root.reactions
+    assert thread.root.ts not in world.slack.statuses
+
+
+async def test_a_slow_run_keeps_one_live_message_and_clears_it_away(world):
+    thread = await world.ask(
+        "go", call("lookup", order_id="A-1", how="refuse"), slow_refund(), "Done."
+    )
+    await world.click(LEAD, await thread.card())
+    live = await world.until(lambda: thread.live)
+    assert "✗ lookup" in live.plain and "… refund" in live.plain and " s)" in live.plain
+    await world.until(lambda: live.versions > 1)
+    world.dial("release", True)
+    await thread.answer()
+    await world.settled()
+    assert thread.live is None and len(world.slack.thread(thread.root)) == 2
+
+
+@pytest.mark.parametrize("way", ["button", "words", "slack"])
+async def test_stop_cancels_the_model_call_and_the_thread_goes_on(world, stalled, way):
+    thread = await world.ask("go", stalled, "Fresh.")
+    await world.until(lambda: world.claude.requests)
+    if way == "button":
+        await world.click(AGENT, await world.until(lambda: thread.live), "Stop")
+    elif way == "words":
+        await thread.mention("Stop!", LEAD)
+    else:
+        await world.slack.stop_session(AGENT, thread.root)
+    await thread.shows("Stopped by")
+    stalled.release()
+    await thread.mention("again")
+    assert await thread.answer() == "Fresh."
+    await world.settled()
+    assert thread.live is None and len(thread.answers) == 1
+
+
+async def test_stop_withdraws_cards_and_reports_an_action_that_had_started(world):
+    thread = await world.ask("go", Turn(slow_refund(), call("email", to="a", body="b")), "Noted.")
+    waiting = await thread.card("email")
+    await world.click(LEAD, await thread.card("refund"))
+    await world.until(lambda: world.effects)
+    await thread.mention("stop", BYSTANDER)
+    await world.whisper(BYSTANDER, "can stop this")
+    await thread.mention("stop")
+    assert "Running" in (await thread.shows("Stopped by")).plain
+    await world.card_says(waiting, "Withdrawn")
+    world.dial("release", True)
+    assert "Done\n• refund" in (await thread.shows("before the stop")).plain
+    assert len(world.claude.requests) == 1
+    await thread.mention("so?")
+    await thread.answer()
+    assert "ended: done" in str(world.claude.requests[-1]["messages"])
+
+
+async def test_stop_with_nothing_running_says_so(world):
+    await (await world.ask("stop")).shows("nothing to stop")
+
+
+async def test_an_agent_app_in_korean_with_a_rate_limit(own):
+    rate = {"requests_per_person": {"max": 1, "within": "1m"}}
+    await own.start(slack={"agent": True}, language="ko", limits=rate)
+    thread = await own.ask("보내 줘", call("email", to="a", body="b"), "보냈습니다.")
+    card = await thread.card(button="승인")
+    await own.until(lambda: own.slack.sessions.get(thread.root.ts) == "suspended")
+    assert thread.root.reactions == {"eyes"}
+    await own.click(LEAD, card, "승인")
+    await own.card_says(card, "완료")
+    await own.until(lambda: own.slack.sessions[thread.root.ts] == "active")
+    await own.until(lambda: not thread.root.reactions)
+    await thread.mention("하나 더")
+    await own.whisper(AGENT, "잠시 후")
+    assert len(own.claude.requests) == 2
+
+
+async def test_a_workspace_without_thread_status_gets_a_reaction(world, stalled):
+    world.slack.fail("assistant.threads.setStatus", error="channel_not_found")
+    thread = await world.ask("go", stalled)
+    await world.until(lambda: thread.root.reactions == {"eyes"})
+    stalled.release()
+    await thread.answer()
+    await world.until(lambda: not thread.root.reactions)
