@@ -1,0 +1,82 @@
+"""What HTTP tools and commands have in common: they are declared in the file, not coded."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from bot.config.values import Duration, Section
+
+
+def _text(value: Any) -> Any:
+    """Refuse what YAML has read as something other than what was typed."""
+    if isinstance(value, dict):
+        raise ValueError('This should be text. Put a slot in quotes, like "{name}"')
+    if isinstance(value, bool | float):
+        raise ValueError("This should be text. Put it in quotes")
+    return value
+
+
+def _scale(value: int) -> int:
+    if not re.fullmatch(r"10*", str(value)):
+        raise ValueError("A scale is a power of ten, like 100 for cents")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Scale = Annotated[int, AfterValidator(_scale)]
+"""How many of the other system's units make one of those that people and rules see."""
+
+
+class Parameter(Section):
+    type: Literal["string", "integer", "number", "boolean"] = "string"
+    description: str | None = None
+    default: Any = None
+    required: bool = True
+    choices: list[Any] | None = Field(default=None, min_length=1)
+    pattern: Text | None = None
+    min: Decimal | None = None
+    max: Decimal | None = None
+    scale: Scale | None = None
+
+    @property
+    def may_be_absent(self) -> bool:
+        return not self.required and self.default is None
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        if self.pattern is not None and self.type != "string":
+            raise ValueError("`pattern` needs `type: string`")
+        if self.scale and self.type != "number":
+            raise ValueError("`scale` needs `type: number`")
+        if bounds and self.type == "boolean":
+            raise ValueError("A boolean has no `min` or `max`. Remove them")
+        if self.type != "number" and any(bound != int(bound) for bound in bounds):
+            raise ValueError("A `min` or `max` with a fraction needs `type: number`")
+        if bounds != sorted(bounds):
+            raise ValueError("`min` is above `max`. Swap them")
+        return self
+
+
+class FactSettings(Section):
+    """One value to pick from a preview. A bare path stands for `{path: ...}`."""
+
+    path: Text
+    info: bool = False
+    default: Any = None
+    scale: Scale | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"path": value}
+
+
+class Declaration(Section):
+    description: str = Field(min_length=1)
+    kind: Literal["data", "action"]
+    timeout: Duration | None = None
+    title: Text | None = None
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
