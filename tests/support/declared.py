@@ -1,0 +1,46 @@
+"""Loading declared tools from YAML or from the docs, and calling them without a bot."""
+
+import re
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from bot import ToolContext
+from bot.config.environment import Environment
+from bot.config.project import load_project
+from bot.tools import running
+from bot.tools.commands import command_tools
+from bot.tools.http import http_tools
+
+ROOT = Path(__file__).parents[2]
+CONTEXT = ToolContext(idempotency_key="sayso-1")
+
+
+def examples(page):
+    """The YAML blocks of a page of the docs."""
+    text = (ROOT / "docs" / page).read_text()
+    return [YAML(typ="safe").load(block) for block in re.findall(r"```yaml\n(.*?)```", text, re.S)]
+
+
+class Declared:
+    """The one tool of a project, whose definition starts on line 4 of its file."""
+
+    def __init__(self, folder, source, definition, **variables):
+        lines = "".join(f"      {line}\n" for line in definition.splitlines())
+        path = folder / "sayso.yaml"
+        path.write_text(f"tools:\n  {source}:\n    probe:\n{lines}")
+        project, environment = load_project(path), Environment(folder, variables)
+        (self.tool,) = http_tools(project, environment) + command_tools(project, environment)
+        self.secrets = environment.secrets
+
+    async def run(self, **arguments):
+        parsed = self.tool.parse(arguments)
+        outcome, _ = await running.execute(self.tool, parsed, CONTEXT, self.secrets)
+        return outcome
+
+    async def facts(self, **arguments):
+        facts = await running.preview(self.tool, self.tool.parse(arguments), CONTEXT, self.secrets)
+        return {fact.name: fact for fact in facts}
+
+    async def verify(self, **arguments):
+        return await running.verify(self.tool, self.tool.parse(arguments), CONTEXT)
