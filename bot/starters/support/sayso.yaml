@@ -10,7 +10,64 @@ instructions: |
 tools:
   python: [tools.py] # paths are relative to this file
 
-# Data tools run unasked. Every action waits for one of these people.
+# Each line marked REPLACE names a group or a channel of the demo's workspace. Put in your own.
+# People are Slack groups, member ids or email addresses. Invite the bot to each channel.
 approvals:
-  approvers: ["@support-leads"] # Slack groups, user ids or email addresses
+  approvers: ["@support-leads"] # REPLACE
+  channel: C0APPROVALS # REPLACE. Cards from direct messages go here.
   expires: 24h # a card that nobody answers closes, and its action does not run
+  remind_after: 1h
+
+  # The first match wins. With no match, data tools run and actions ask the approvers above.
+  rules:
+    - name: small refunds
+      tool: refund_order
+      when: args.amount > 0 && args.amount <= 50
+      then: allow
+      caps: # past either of these, a small refund asks too
+        - {total: args.amount, max: 50, per: facts.customer, within: 24h}
+        - {max: 200, within: 24h}
+
+    - name: large refunds
+      tool: refund_order
+      when: args.amount > 500
+      then: ask
+      approvers: ["@finance"] # REPLACE
+      votes: 2
+      break_glass: true # one of them may go ahead alone, with a written reason
+      post_in: channel
+      expires: 4h
+
+    - name: other refunds
+      tool: refund_order
+      then: ask
+      escalate: {after: 2h, to: ["@finance"]} # REPLACE
+
+    - name: no large charges
+      tool: charge_card
+      when: args.amount > 200
+      then: deny
+
+  # `sayso policy test` checks these.
+  tests:
+    - tool: refund_order
+      args: {order_id: A-1054, amount: 49.99, reason: The pen leaks}
+      facts: {customer: customer30@example.com}
+      expect: allow
+    - tool: refund_order
+      args: {order_id: A-1042, amount: 180, reason: It arrived broken}
+      expect: ask
+      votes: 1
+    - tool: refund_order
+      args: {order_id: A-1045, amount: 1299, reason: It leaks}
+      expect: ask
+      rule: large refunds
+      votes: 2
+    - tool: charge_card
+      args: {order_id: A-1046, amount: 250, reason: Express delivery}
+      expect: deny
+
+admins: ["@support-leads"] # REPLACE. They can tell the bot to "pause" and "resume".
+
+audit:
+  channel: C0APPROVALS # REPLACE. Checkpoints go here, for `sayso audit verify`.
