@@ -1,7 +1,7 @@
 # Each target does its own set-up. To choose the interpreter: make test PYTHON=python3.12
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint check
+.PHONY: demo test lint check bench
 .NOTPARALLEL:
 
 demo: .venv/.installed
@@ -20,6 +20,12 @@ lint: .venv/.installed-dev
 
 check: lint test
 
+# For a part of it: make bench BENCH='--rows cpu --contenders sayso bare' (or BENCH=--help)
+bench: .venv-bench/.installed
+	@sh .ci/ensure redis
+	.venv-bench/bin/python -m benchmarks $(BENCH)
+	$(if $(BENCH),,.venv-bench/bin/python -m benchmarks.audit)
+
 .venv/.installed: pyproject.toml
 	@sh .ci/ensure venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check -e .
@@ -29,3 +35,11 @@ check: lint test
 	@sh .ci/ensure venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
 	@touch $@ .venv/.installed
+
+# The peers get an environment of their own, so that the tests never see them.
+.venv-bench/.installed: pyproject.toml
+	@sh .ci/ensure venv
+	.venv/bin/python -m venv .venv-bench
+	@echo '*' > .venv-bench/.gitignore
+	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check -e '.[bench]'
+	@touch $@
