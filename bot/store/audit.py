@@ -82,6 +82,10 @@ class AuditLog:
         if texts:
             link, transaction = Link.parse(head) if head else START, self._database.transaction()
             transaction.check("overtaken", "equals", keys.audit_head, head or "")
+            # A failover may have taken back entries that we read, and others their place.
+            transaction.check(
+                "rewound", "item_equals", keys.audit_unsealed, len(texts) - 1, texts[-1]
+            )
             for text in texts:
                 link = self.follow(link, text)
                 fields = ("entry", text, "mac", link.mac)

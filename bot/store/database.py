@@ -1,33 +1,35 @@
-"""The connection to Redis, and the one script through which everything is changed.
+"""Talking to Redis, and the one script through which everything is changed.
 
-The client never retries by itself, since a lost reply would run a command twice. Whoever calls
-`patiently` has made their operation safe to repeat.
+Nothing is retried here, since a lost reply would run a command twice. Whoever calls `patiently`
+has made their operation safe to repeat.
 """
 
 import asyncio
+import hashlib
 import math
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import structlog
 from redis import exceptions
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
 from bot.core.errors import SetupError
 from bot.core.terms import Charge
+from bot.store import address
+from bot.store.connection import Channel, Primary, Word, describe
 from bot.store.keys import Keys, QueueKeys
 
 T = TypeVar("T")
-Word = str | int | float
 log = structlog.get_logger()
 
 _OLDEST = (6, 2)
 _TIMEOUT = 5.0
+_CONFIRM_WITHIN = 0.5
+"""Short, so that there is time to find a new primary before Slack gives up on its ack."""
 _PASSING = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -35,14 +37,24 @@ _PASSING = (
     exceptions.OutOfMemoryError,
     exceptions.ClusterError,
     exceptions.TryAgainError,
-    exceptions.RedisClusterException,
+    exceptions.AskError,  # and MOVED, which is a kind of it
     OSError,
 )
-_PASSING_REPLIES = ("MISCONF", "NOREPLICAS", "BUSY", "MASTERDOWN", "READONLY", "OOM")
+# Redis 6.2 puts the code of an error inside a script in the middle of its own message.
+_PASSING_REPLY = re.compile(
+    r"(?:^|: +-)(?:MISCONF|NOREPLICAS|BUSY|MASTERDOWN|READONLY|OOM|UNBLOCKED|WAIT cannot) "
+)
+_SOURCES = {
+    name: (files(__package__) / f"{name}.lua").read_text() for name in ("transaction", "leases")
+}
+_DIGESTS = {
+    name: hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+    for name, source in _SOURCES.items()
+}
 
 
 class Unavailable(Exception):
-    """Redis did not answer. What was sent may or may not have been applied."""
+    """Redis did not answer, or its replicas did not. What was sent may have been applied."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class Transaction:
     """Checks and commands to be run as one atomic step. See `transaction.lua`."""
 
     def __init__(self, keys: Keys) -> None:
+        self.durable = False
+        """Its result, even a refusal, only counts once the replicas have all that it rests on."""
         self._keys = keys
         self._checks: list[Word] = []
         self._commands: list[Word] = []
@@ -100,73 +114,106 @@ class Transaction:
 
 
 class Database:
+    """The primary that holds our keys. Replies have one shape, whatever the topology."""
+
     def __init__(self, url: str, namespace: str) -> None:
+        """Raises `SetupError`."""
+        self._address = address.parse(url)
         self.keys = Keys(namespace)
-        try:
-            self.address = _without_secrets(url)
-            self._redis = _client(url)
-        except ValueError:
-            raise SetupError(
-                "REDIS_URL is not a Redis address. Write it like redis://:password@host:6379/0, "
-                "with any symbols in the password percent-encoded, or unset it to use the "
-                "embedded server."
-            ) from None
-        self._scripts = {
-            name: self._redis.register_script((files(__package__) / f"{name}.lua").read_text())
-            for name in ("transaction", "leases")
-        }
-        self._down = False
+        self.address = self._address.shown
+        self.replicas = self._address.replicas or 0
+        """How many must confirm a durable transaction."""
+        self._primary = Primary(self._address, self.keys.slot)
+        self._down = self._short = False
 
     async def check_server(self) -> None:
-        """Raises `SetupError` unless a recent enough server answers."""
+        """Raises `SetupError` unless a server answers that we can safely use."""
         try:
-            async with asyncio.timeout(_TIMEOUT):
-                info = await self._redis.info("server")
-        except (exceptions.RedisError, *_PASSING) as error:
-            cause = str(error).rstrip(".") or "it did not answer"
+            async with asyncio.timeout(_TIMEOUT), self._primary.channel() as channel:
+                info = await channel.ask("INFO")
+                if problem := self._unfit(info):
+                    raise SetupError(f"Redis at {self.address} {problem}")
+                await _evaluate(channel, "transaction", [self.keys.slot], [])
+        except (exceptions.RedisError, OSError) as error:
             raise SetupError(
-                f"Redis at {self.address} cannot be used: {cause}. Start it or "
+                f"Redis at {self.address} cannot be used: {describe(error)}. Start it or "
                 "correct REDIS_URL, or unset REDIS_URL to use the embedded server."
             ) from None
-        version = str(info["redis_version"])
-        if tuple(map(int, version.split(".")[:2])) < _OLDEST:
-            raise SetupError(f"Redis at {self.address} is {version}. Upgrade it to 6.2 or later.")
+        if (connected := info["connected_slaves"]) != self.replicas:
+            log.warning("redis.replicas_differ", expected=self.replicas, connected=connected)
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await self._primary.close()
 
     def transaction(self) -> Transaction:
         return Transaction(self.keys)
 
     async def run(self, transaction: Transaction) -> Result:
         """One attempt. Raises `Unavailable`."""
-        reply = await self.script("transaction", [self.keys.bell], transaction.words)
+        async with self._attempt() as channel:
+            reply = await _evaluate(channel, "transaction", [self.keys.slot], transaction.words)
+            if transaction.durable and self.replicas:
+                await self._confirm(channel)
         if reply[0] != "ok":
             return Result(refusal=reply[0])
         return Result(None, reply[1] / 1000, tuple(reply[2:]))
 
     async def script(self, name: str, keys: list[str], words: list[Word]) -> Any:
-        return await self._attempt(self._scripts[name](keys, words))
+        """One attempt. Raises `Unavailable`."""
+        async with self._attempt() as channel:
+            return await _evaluate(channel, name, keys, words)
 
     async def command(self, *words: Word) -> Any:
         """One attempt at one command. Raises `Unavailable`."""
-        return await self._attempt(self._redis.execute_command(*words))  # type: ignore[no-untyped-call]
+        async with self._attempt() as channel:
+            return await channel.ask(*words)
 
-    async def _attempt(self, operation: Awaitable[T]) -> T:
+    def _unfit(self, info: dict[str, Any]) -> str | None:
+        version = str(info["redis_version"])
+        if tuple(map(int, version.split(".")[:2])) < _OLDEST:
+            return f"is {version}. Upgrade it to 6.2 or later."
+        if "sentinel_masters" in info:
+            return "is a Sentinel. Start REDIS_URL with redis+sentinel://."
+        if info.get("cluster_enabled") and self._address.topology != "cluster":
+            return "is part of a Cluster. Start REDIS_URL with redis+cluster://."
+        if (connected := info["connected_slaves"]) and self._address.replicas is None:
+            return (
+                f"has replicas. Add ?replicas={connected} to REDIS_URL, so that a failover cannot "
+                "lose a request or run an action twice, or ?replicas=0 if none is ever promoted."
+            )
+        return None
+
+    async def _confirm(self, channel: Channel) -> None:
+        # WAIT covers the stream up to this connection's last write, and a refusal wrote nothing.
+        await channel.ask("SET", self.keys.barrier, 1, "PX", 60_000)
+        confirmed = await channel.ask("WAIT", self.replicas, ms(_CONFIRM_WITHIN))
+        was_short, self._short = self._short, confirmed < self.replicas
+        if self._short:
+            if not was_short:
+                log.error("redis.replicas_short", expected=self.replicas, confirmed=confirmed)
+            await self._primary.doubt()  # This is also how a primary that was replaced looks.
+            raise Unavailable(
+                f"Only {confirmed} of {self.replicas} replicas of {self.address} are answering."
+            )
+        if was_short:
+            log.info("redis.replicas_back")
+
+    @asynccontextmanager
+    async def _attempt(self) -> AsyncIterator[Channel]:
         try:
-            async with asyncio.timeout(_TIMEOUT):
-                result = await operation
-        except (exceptions.RedisError, *_PASSING) as error:
-            if not (isinstance(error, _PASSING) or str(error).startswith(_PASSING_REPLIES)):
+            async with asyncio.timeout(_TIMEOUT), self._primary.channel() as channel:
+                yield channel
+        except (exceptions.RedisError, OSError) as error:
+            if not (isinstance(error, _PASSING) or _PASSING_REPLY.search(str(error))):
                 raise
             if not self._down:
-                log.error("redis.unavailable", address=self.address, error=type(error).__name__)
+                log.error("redis.unavailable", address=self.address, error=describe(error))
             self._down = True
+            await self._primary.doubt()
             raise Unavailable(f"Redis at {self.address} is not answering.") from error
         if self._down:
             self._down = False
             log.info("redis.available", address=self.address)
-        return result
 
 
 async def patiently(operation: Callable[[], Awaitable[T]]) -> T:
@@ -189,21 +236,8 @@ def pairs(flat: list[str]) -> dict[str, str]:
     return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
-def _client(url: str) -> Redis:
-    pool = BlockingConnectionPool.from_url(
-        url,
-        max_connections=32,
-        timeout=None,
-        socket_timeout=None,  # We time each operation: the client's way can swallow a cancellation.
-        retry=Retry(NoBackoff(), 0),
-        decode_responses=True,
-        encoding_errors="replace",
-        protocol=2,
-        legacy_responses=True,
-    )
-    return Redis.from_pool(pool)
-
-
-def _without_secrets(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+async def _evaluate(channel: Channel, script: str, keys: list[str], words: list[Word]) -> Any:
+    try:
+        return await channel.ask("EVALSHA", _DIGESTS[script], len(keys), *keys, *words)
+    except exceptions.NoScriptError:
+        return await channel.ask("EVAL", _SOURCES[script], len(keys), *keys, *words)

@@ -15,6 +15,7 @@ async def submit(database: Database, conversation: str, event: Incoming, *, once
     Safe to repeat. Raises `Unavailable`.
     """
     transaction = database.transaction()
+    transaction.durable = True
     transaction.once(once, DEDUPE_WINDOW)
     push(transaction, database.keys, conversation, event)
     return (await database.run(transaction)).refusal is None

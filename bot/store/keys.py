@@ -43,6 +43,10 @@ class Keys:
     def __init__(self, namespace: str) -> None:
         self._prefix = f"{{{namespace}}}"
         self.owner = self._key("owner")
+        self.slot = self._key("slot")
+        """Never written. While our slot is moving, a Cluster refuses a script that declares a
+        missing key, which would otherwise fail part-way on a key that had already moved."""
+        self.barrier = self._key("barrier")
         self.bell = self._key("bell")
         self.paused = self._key("paused")
         self.audit_unsealed = self._key("audit", "unsealed")

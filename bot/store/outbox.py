@@ -87,6 +87,7 @@ class HeldMailbox:
     async def pending(self) -> list[Pending]:
         """In the order written. A damaged letter is dropped. Raises `TooNew`."""
         transaction = self._lease.reading()
+        transaction.durable = True  # Slack must not show a card that a failover could take back.
         transaction.do("HGETALL", self._letters)
         transaction.do("HGETALL", self._receipts)
         letters, receipts = map(pairs, (await self._lease.run(transaction)).values[1:])
@@ -110,7 +111,9 @@ class HeldMailbox:
         return (await self._lease.run(transaction)).refusal is None
 
     async def note(self, pending: Pending) -> None:
-        await self._lease.run(self._noting(pending))
+        transaction = self._noting(pending)
+        transaction.durable = True  # A post that is forgotten would be made again.
+        await self._lease.run(transaction)
 
     async def finish(self, pending: Pending, *, error: str | None = None) -> None:
         """Retire a letter that has been delivered or given up on, unless a newer one has come."""

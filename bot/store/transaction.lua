@@ -47,6 +47,10 @@ function checks.length(key, length)
   return redis.call("LLEN", key) == tonumber(length)
 end
 
+function checks.item_equals(key, index, value)
+  return redis.call("LINDEX", key, index) == value
+end
+
 function checks.before(deadline)
   return now < tonumber(deadline)
 end
