@@ -74,6 +74,21 @@ class Claude:
     async def close(self) -> None:
         await self._client.close()
 
+    async def problem_with(self, model: str) -> str | None:
+        """Why this key cannot use a model, and the fix. It costs no tokens."""
+        try:
+            await self._client.models.retrieve(model, timeout=15)
+        except anthropic.NotFoundError:
+            return "The API has no such model for this key. Correct `model` in sayso.yaml."
+        except anthropic.APIStatusError as error:
+            fix = "Check ANTHROPIC_API_KEY and its workspace in the Claude Console."
+            return f"The API refused ({error.type or error.status_code}). {fix}"
+        except anthropic.APIError:
+            return (
+                "The API did not answer. Check the network, and ANTHROPIC_BASE_URL if you set it."
+            )
+        return None
+
     async def turn(self, pin: Pin, messages: list[Json], draft: list[str]) -> Replied | NoReply:
         """Ask for the next turn. While it is being written, `draft` holds its text so far."""
         request = _Request(pin, messages, draft)

@@ -18,6 +18,12 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="The page's port. 0 pi
 OneTool = Annotated[str | None, typer.Argument(help="One action. Leave it out for all of them.")]
 
 
+class Starter(StrEnum):
+    SUPPORT = "support"
+    ONCALL = "oncall"
+    BLANK = "blank"
+
+
 class Format(StrEnum):
     TABLE = "table"
     JSONL = "jsonl"
@@ -32,20 +38,48 @@ class Dimension(StrEnum):
 
 
 @app.command()
-def run(config: Config = DEFAULT_CONFIG) -> None:
+def run(
+    config: Config = DEFAULT_CONFIG,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Serve health checks and metrics. HTTP mode: 3000."),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
+) -> None:
     """Start the bot."""
     from bot import app
     from bot.config.project import load_project
 
-    asyncio.run(app.run(load_project(config)))
+    asyncio.run(app.run(load_project(config), host, port))
 
 
 @app.command()
 def demo(port: Port = 0) -> None:
     """Try the bot in your browser, with a sample shop and no Slack workspace."""
-    from bot.playground.demo import serve
+    from bot.cli import dev
 
-    asyncio.run(serve(port))
+    dev.open_demo(port)
+
+
+@app.command()
+def init(
+    starter: Annotated[Starter, typer.Option(help="The project to begin from.")] = Starter.SUPPORT,
+    approvers: Annotated[
+        str | None, typer.Option(help='Emails, member ids or @groups, or "just me".')
+    ] = None,
+) -> None:
+    """Write a working project into this folder. No file is ever overwritten."""
+    from bot.cli import init
+
+    init.init(starter, approvers)
+
+
+@app.command()
+def dev(config: Config = DEFAULT_CONFIG, port: Port = 0) -> None:
+    """Try your project in your browser, reloading as you edit. Its tools really run."""
+    from bot.cli import dev
+
+    dev.open_workbench(config, port)
 
 
 @app.command()
@@ -62,6 +96,14 @@ def resume(tool: OneTool = None, config: Config = DEFAULT_CONFIG) -> None:
     from bot.cli import switch
 
     asyncio.run(switch.flip(config, tool, pause=False))
+
+
+@app.command()
+def doctor(as_json: AsJson = False, config: Config = DEFAULT_CONFIG) -> None:
+    """Check Slack, Claude, Redis and the tools, and say how to fix what fails."""
+    from bot.cli import doctor
+
+    raise typer.Exit(0 if asyncio.run(doctor.examine(config, as_json)) else 1)
 
 
 @app.command()

@@ -74,7 +74,7 @@ async def _load(config: Path) -> tuple[Project, Environment, dict[str, Tool], li
     environment = Environment.load(project.folder)
     logs.configure(environment.secrets, quiet=True)
     async with assemble(project, environment) as assembly:
-        tools, warnings = assembly.tools, assembly.warnings
+        tools, warnings = assembly.tools, assembly.policy_warnings
     for warning in warnings:
         typer.echo(f"warning: {warning}", err=True)
     return project, environment, {n: tool for n, tool in tools.items() if tool.governed}, warnings

@@ -31,6 +31,7 @@ async def list_tools(config: Path, as_json: bool) -> None:
         )
         rows = [_row(project, assembly.tools, tool) for tool in tools]
         down = [f"{server.name}: {server.problem}" for server in assembly.servers if server.problem]
+        down += [warning for server in assembly.servers for warning in server.warnings]
     theirs = [tool for tool in tools if _source(project, tool) != "built in"]
     warnings = [*down, *assembly.warnings, *(f"{name}: {text}" for name, text in advise(theirs))]
     if as_json:

@@ -25,6 +25,7 @@ _WHERE = {
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|PASS|KEY|APIKEY)(?:_|$)")
 _NOT_SECRET_NAME = re.compile(r"_(?:FILE|PATH|DIR|URL|ID|NAME)$")
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^@\s]+)@")
+_QUERY_PASSWORD = re.compile(r"[?&]\w*password=([^&\s]+)")
 _SHORTEST_SECRET = 8
 """Shorter values turn up in ordinary text by chance."""
 
@@ -80,6 +81,12 @@ class Environment:
         return (self.get("SLACK_API_URL") or "https://slack.com/api").rstrip("/") + "/"
 
     @property
+    def slack_secret(self) -> str:
+        """The variable that decides how Slack reaches us: over a socket, or else over HTTP."""
+        only_signing = self.get("SLACK_SIGNING_SECRET") and not self.get("SLACK_APP_TOKEN")
+        return "SLACK_SIGNING_SECRET" if only_signing else "SLACK_APP_TOKEN"
+
+    @property
     def data_dir(self) -> Path:
         return self.folder / Path(self.get("SAYSO_DATA_DIR") or ".sayso").expanduser()
 
@@ -111,5 +118,5 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         if _SECRET_NAME.search(name.upper()) and not _NOT_SECRET_NAME.search(name.upper()):
             yield value.strip()
-        for password in _URL_PASSWORD.findall(value):
+        for password in _URL_PASSWORD.findall(value) + _QUERY_PASSWORD.findall(value):
             yield from (password, unquote(password))

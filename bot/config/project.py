@@ -106,12 +106,12 @@ def _plain(node: Any, path: Path, document: Any, location: Location) -> Any:
         return [_plain(item, path, document, (*location, i)) for i, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
-    if "rules" in location or location[:1] in (("access",), ("profiles",)):
+    if location[:2] == ("approvals", "rules") or location[:1] in (("access",), ("profiles",)):
         # Here a default is looser than what was meant: `channels: #ops` reads as empty.
         for key in (key for key, value in node.items() if value is None):
             problem = "This is empty. Give it a value (in quotes if it starts with #) or remove it."
             raise SetupError(_describe(path, document, (*location, key), problem))
-    keep_empty = "args" in location or "facts" in location
+    keep_empty = location[:2] == ("approvals", "tests") and len(location) > 3
     return {
         key: _plain(value, path, document, (*location, key))
         for key, value in node.items()
@@ -170,7 +170,9 @@ def _line(document: Any, location: Location) -> int:
 
 def _check_teams(project: Project) -> None:
     teams = project.settings.teams
-    for location, name in _people(project.settings.model_dump(exclude={"approvals": {"tests"}})):
+    for location, name in _people(
+        project.settings.model_dump(exclude={"approvals": {"tests"}, "tools": True})
+    ):
         team = TEAM.fullmatch(name)
         if team and location[0] == "teams":
             raise project.error(location, "A team cannot hold another team. List its people.")

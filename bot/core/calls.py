@@ -95,6 +95,7 @@ class Call(Record):
     id: str
     use_id: str
     """The id of Claude's `tool_use` block."""
+    run: str
     step: int
     tool: str
     arguments: Json
@@ -119,6 +120,7 @@ class Call(Record):
     """Why it needs approval. Once set it stays: a call that has asked is never just allowed."""
     card: str | None = None
     version: int = 1
+    asked_at: float | None = None
     expires_at: float | None = None
     escalated: bool = False
     votes: list[str] = []

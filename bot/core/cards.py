@@ -88,9 +88,9 @@ def _open(change: Change, rows: list[Call]) -> None:
         id=f"{first.id}.{first.attempts}",
         place=first.audience.place if first.audience else change.state.place,
         rows=[call.id for call in rows],
-        opened_at=change.now,
     )
     change.state.cards[card.id] = card
     for call in rows:
-        call.card, call.expires_at = card.id, change.now + call.terms.expires
+        call.card, call.asked_at = card.id, change.now
+        call.expires_at = change.now + call.terms.expires
         change.audit("call.asked", call, detail=call.asks or "paused")

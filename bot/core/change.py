@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.core.base import Json, Place, Record
-from bot.core.calls import Call
-from bot.core.conversation import Card, Conversation, Deed, Entry
+from bot.core.calls import Call, Status
+from bot.core.conversation import Card, Conversation, Deed, Entry, Run
 from bot.core.events import Spend
 from bot.core.terms import Charge
 
@@ -151,6 +151,15 @@ class Change:
     audits: list[AuditEntry] = field(default_factory=list)
     shows: list[Show] = field(default_factory=list)
     spends: list[Spend] = field(default_factory=list)
+    runs_ended: list[tuple[Run, str]] = field(default_factory=list)
+
+    def left(self, status: Status) -> list[Call]:
+        """The calls that had this status, and no longer do."""
+        return [new for old, new in self.calls if old and old.status is status is not new.status]
+
+    def ended(self) -> list[Call]:
+        """The calls that this change ends."""
+        return [new for old, new in self.calls if new.ended and not (old and old.ended)]
 
     def audit(self, event: str, call: Call | None = None, /, **fields: Any) -> None:
         if call:

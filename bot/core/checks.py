@@ -16,7 +16,15 @@ def checked(change: Change, event: Checked) -> None:
         return
     finding = event.finding
     if isinstance(finding, Problem):
-        end(change, call, finding.status, finding.text, why=finding.why, detail=finding.text)
+        ending = "\nThe call did not run." if finding.status is Status.FAILED else ""
+        end(
+            change,
+            call,
+            finding.status,
+            finding.text + ending,
+            why=finding.why,
+            detail=finding.text,
+        )
         return
     first, shown = call.traits is None, call.facts
     take(change, call, finding)
@@ -60,9 +68,8 @@ def apply_ruling(change: Change, call: Call, ruling: Ruling) -> bool:
         text = f"This call did not run: {verdict.rule} {cause}."
         end(change, call, Status.DENIED, text, detail=verdict.rule or "")
         return False
-    if call.expires_at and call.card:
-        opened_at = change.state.cards[call.card].opened_at
-        call.expires_at = min(call.expires_at, opened_at + verdict.terms.expires)
+    if call.expires_at and call.asked_at:
+        call.expires_at = min(call.expires_at, call.asked_at + verdict.terms.expires)
     call.votes = [voter for voter in call.votes if may_vote(call, voter, ruling)]
     if call.override and not (verdict.terms.break_glass and call.override.user in call.votes):
         call.override = None

@@ -48,6 +48,8 @@ class Run(Record):
     asker: str = ""
     """Whose budget it spends from."""
     active: bool = False
+    began_at: float = 0
+    endings: int = 0
     stopped: bool = False
     waits: int = 0
     steps: int = 0
@@ -68,7 +70,6 @@ class Card(Record):
     id: str
     place: Place
     rows: list[str]
-    opened_at: float
     reminded: bool = False
     reopened: str | None = None
     """Why it wants votes again, until its approvers have been told."""

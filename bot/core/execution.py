@@ -92,7 +92,7 @@ def _conclude(change: Change, call: Call, outcome: Outcome) -> None:
 def _doubt(change: Change, call: Call, cause: str) -> None:
     change.audit("call.cut_off", call, outcome=Status.UNKNOWN, detail=clip(cause, 1_000))
     call.doubt, call.asks = True, call.asks or "doubt"
-    call.card, call.expires_at, call.escalated = None, None, False
+    call.card, call.asked_at, call.expires_at, call.escalated = None, None, None, False
     call.former_facts, call.voidings = [], 0
     call.drop_votes()
     advice = "It may or may not have happened. Do not retry: a person will be asked to check."

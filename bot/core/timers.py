@@ -35,11 +35,11 @@ def _timers(state: Conversation) -> Iterator[Timer]:
         waiting = state.live_rows(card, Status.WAITING)
         if not waiting:
             continue
-        terms = waiting[0].terms
+        terms, asked_at = waiting[0].terms, waiting[0].asked_at or 0
         if terms.remind_after and not card.reminded:
-            yield card.opened_at + terms.remind_after, partial(_remind, card, waiting[0])
+            yield asked_at + terms.remind_after, partial(_remind, card, waiting[0])
         if terms.escalate_after and not waiting[0].escalated:
-            yield card.opened_at + terms.escalate_after, partial(_escalate, card, waiting)
+            yield asked_at + terms.escalate_after, partial(_escalate, card, waiting)
 
 
 def _verify(call: Call, change: Change) -> None:

@@ -45,6 +45,8 @@ def advance(change: Change) -> None:
     began = bool(state.heard)
     if began:
         _begin_run(change)
+    elif not state.run.active:
+        state.run.began_at = change.now
     state.run.active = True
     tell(change, news)
     if stop := guards.reason_to_stop(state.run, change.bounds.steps):
@@ -79,7 +81,7 @@ def replied(change: Change, reply: Replied) -> None:
         change.remember(briefing.own_answer(clip(text, 4_000)))
         if reply.stop == "cut_off":
             change.shows.append(Notice(state.place, "answer_cut_off"))
-        _end_run(change)
+        _end_run(change, "answered")
     elif run.steps >= change.bounds.steps:
         halt(change, "steps", steps=change.bounds.steps)
     elif reply.stop == "paused":
@@ -115,11 +117,14 @@ def halt(change: Change, why: str, /, **fields: Any) -> None:
     change.audit("request.halted", requesters=run.requesters, detail=why)
     state.notes.append(f"The last request ended without an answer from you ({why}).")
     state.phase = Phase.IDLE
-    _end_run(change)
+    _end_run(change, why)
 
 
-def _end_run(change: Change) -> None:
+def _end_run(change: Change, outcome: str) -> None:
     run = change.state.run
+    if run.active and not change.state.helping:
+        change.runs_ended.append((run.model_copy(), outcome))
+        run.endings += 1
     change.shows += [Working(change.state.place.channel, ts, on=False) for ts in run.marked]
     run.active, run.marked, run.deeds, run.streaks, run.fruitless = False, [], [], {}, {}
 
@@ -127,11 +132,14 @@ def _end_run(change: Change) -> None:
 def _begin_run(change: Change) -> None:
     state, last = change.state, change.state.run
     requests = [speech for speech in state.heard if speech.request]
+    if last.active:
+        change.runs_ended.append((last, "continued"))
     state.run = Run(
         id=fingerprint(state.place.id, requests[-1].ts),
         # Whoever's words may shape the next calls must not be able to approve them alone.
         requesters=state.involved(),
         asker=requests[-1].user,
+        began_at=change.now,
         deeds=last.deeds if last.active else [],
         marked=last.marked + [speech.ts for speech in requests],
     )
@@ -164,6 +172,7 @@ def _propose(change: Change, uses: list[Json], unfit: dict[str, str]) -> None:
         Call(
             id=fingerprint(run.id, state.helping, state.serial, index),
             use_id=use["id"],
+            run=run.id,
             step=state.serial,
             tool=use["name"],
             arguments={} if use["id"] in unfit else use["input"],

@@ -72,6 +72,12 @@ class SlackApi:
             reply["user_id"], reply["bot_id"], reply["team_id"], reply.get("enterprise_id")
         )
 
+    async def scopes(self) -> set[str] | None:
+        """Those that the token has, if Slack says."""
+        headers = (await self.client.api_call("auth.test")).headers
+        granted = headers.get("x-oauth-scopes")
+        return None if granted is None else set(granted.replace(" ", "").split(","))
+
     def setup_error(self, variable: str, what: str, error: SlackError) -> SetupError:
         if error.code.startswith(("no_reply", "http_")):
             return SetupError(

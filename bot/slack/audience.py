@@ -2,6 +2,7 @@
 
 from bot.core.base import Place
 from bot.core.terms import Audience, Terms
+from bot.policy.rules import Policy
 from bot.slack.api import SlackApi, SlackError
 from bot.slack.people import Directory, Roster
 
@@ -50,6 +51,30 @@ async def could_approve(directory: Directory, roster: Roster, votes: int, barred
         if found >= votes:
             return True
     return False
+
+
+async def approver_warnings(policy: Policy, directory: Directory) -> list[str]:
+    """What is wrong with a policy's approvers, which only Slack can show."""
+    warnings = []
+    for label, rule in [("`approvals`", None), *policy.labelled()]:
+        terms = policy.terms(rule)
+        inherited = rule and not rule.model_fields_set & {"approvers", "votes", "escalate"}
+        if not terms.approvers or inherited or (rule and rule.then == "deny"):
+            continue
+        roster = await directory.roster(terms.approvers_when(escalated=True))
+        for entry in roster.unknown:
+            warnings.append(
+                f"{label} names {entry}, which Slack does not know. Correct it in sayso.yaml. "
+                "Free plans have no user groups: list people under `teams`."
+            )
+        if not roster.certain:
+            warnings.append(f"The approvers of {label} could not be looked up. Check the scopes.")
+        if not await could_approve(directory, roster, terms.votes, barred=set()):
+            warnings.append(
+                f"Nobody could satisfy {label}: it needs {terms.votes} different full members "
+                "among its approvers. Add approvers, or lower `votes`."
+            )
+    return warnings
 
 
 async def _link(api: SlackApi, origin: Place) -> str | None:

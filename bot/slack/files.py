@@ -7,18 +7,14 @@ from typing import Any
 
 from bot.core.base import Json, clip
 from bot.slack.api import SlackApi, SlackError
+from bot.tools.images import measure
 
 MB = 1_000_000
 LIMITS = {"image": 5 * MB, "pdf": 10 * MB, "text": MB // 2}
 MOST_FILES, MOST_BYTES = 10, 15 * MB
 """For one request. In base64 this leaves room under the API's 32 MB."""
 
-_SIGNATURES = {
-    b"\x89PNG\r\n\x1a\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
-    b"RIFF": "image/webp",
-}
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".log", ".md", ".json", ".yaml", ".yml", ".xml")
 _ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
 
@@ -78,16 +74,15 @@ class FileReader:
         if kind == "pdf":
             media_type = "application/pdf" if b"%PDF-" in data[:1024] else None
         else:
-            media_type = next(
-                (t for start, t in _SIGNATURES.items() if data.startswith(start)), None
-            )
+            image = measure(data)
+            media_type = image.type if image else None
         encoded = base64.b64encode(data).decode()
         return {"type": "base64", "media_type": media_type, "data": encoded} if media_type else None
 
 
 def _kind(file: Json) -> str | None:
     media_type = str(file.get("mimetype") or "")
-    if media_type in _SIGNATURES.values():
+    if media_type in _IMAGES:
         return "image"
     if media_type == "application/pdf":
         return "pdf"

@@ -46,19 +46,23 @@ class HeldConversation:
         self._retention = retention
         self._meter = meter
         self._commits = 0
+        self._stamp = ""
+        """Of the state that this worker has in hand."""
+        self._unread: list[str] = []
 
     async def open(self) -> tuple[str | None, News]:
         """The state as stored, if there is one, and the first news."""
         transaction = self._reading()
-        transaction.do("HGET", self._own.state, "state")
+        transaction.do("HMGET", self._own.state, "state", "stamp")
         for key in self._own.kept:
             transaction.do("PERSIST", key)
         values = (await self.lease.run(transaction)).values
-        return values[3], News(values[1], pairs(values[2]))
+        state, stamp = values[3]
+        self._stamp = stamp or ""
+        return state, self._news(values)
 
     async def news(self) -> News:
-        values = (await self.lease.run(self._reading())).values
-        return News(values[1], pairs(values[2]))
+        return self._news((await self.lease.run(self._reading())).values)
 
     async def commit(
         self,
@@ -78,7 +82,11 @@ class HeldConversation:
         self._commits += 1
         stamp = f"{self.lease.token}.{self._commits}"
         transaction.check("applied", "field_differs", own.state, "stamp", stamp)
+        self._check_not_rewound(transaction)
+        if consumed:
+            transaction.check("lost", "item_equals", own.inbox, 0, self._unread[0])
         if change.gate:
+            transaction.durable = change.gate.pausable_as is not None  # An action is starting.
             transaction.check("unread", "length", own.inbox, 0)
         if toll:
             transaction.charge("capped", toll)
@@ -90,7 +98,12 @@ class HeldConversation:
         index.update(transaction, self._keys, self.lease.item, change, self._retention)
         outbox.enqueue(transaction, self._keys, self.lease.item, letters)
         refusal = (await self.lease.run(transaction)).refusal
-        return None if refusal == "applied" else cast(Refusal | None, refusal)
+        if refusal not in (None, "applied"):
+            return cast(Refusal, refusal)
+        self._stamp = stamp
+        if consumed:
+            del self._unread[0]
+        return None
 
     async def commit_for_helper(self, change: Change) -> Refusal | None:
         """A helper's state is not stored, but its calls pass the gate and are accounted for."""
@@ -127,6 +140,7 @@ class HeldConversation:
 
     async def release(self, wake_at: float | None, *, keep: bool) -> None:
         transaction = self.lease.transaction()
+        self._check_not_rewound(transaction)
         for key in () if keep else self._own.kept:
             transaction.do("PEXPIRE", key, ms(self._retention))
         await self.lease.release(wake_at, transaction)
@@ -157,6 +171,14 @@ class HeldConversation:
         transaction.do("HGETALL", self._keys.paused)
         return transaction
 
+    def _news(self, values: tuple[Any, ...]) -> News:
+        self._unread = list(values[1])
+        return News(values[1], pairs(values[2]))
+
+    def _check_not_rewound(self, transaction: Transaction) -> None:
+        """A failover can undo our last commits yet keep our lease. We give that up, to reread."""
+        transaction.check("lost", "field_equals", self._own.state, "stamp", self._stamp)
+
     async def _read(self, *words: str | int) -> Any:
         return await patiently(lambda: self._database.command(*words))
 
@@ -184,8 +206,8 @@ class HeldConversation:
             transaction.do("LTRIM", own.journal, -_JOURNAL_LENGTH, -1)
         for id, text in change.results.items():
             transaction.do("HSET", own.results, id, text)
-        for before, call in change.calls:
-            if call.ended and call.card and not (before and before.ended):
+        for call in change.ended():
+            if call.card:
                 record = dump(call.model_copy(update={"result": ""}))
                 transaction.do("HSET", own.ended, call.id, record)
 

@@ -9,6 +9,10 @@ from bot.config.environment import Environment
 from bot.store.database import Database, Unavailable
 from bot.store.embedded import embedded_server, embedded_url
 
+NO_AUDIT_KEY = (
+    "The audit log is not tamper-evident. Set SAYSO_AUDIT_KEY to a long random secret, the same on "
+    "every replica."
+)
 _KEY_FILE = "audit.key"
 
 

@@ -27,7 +27,7 @@ _POLL = 1.0
 
 
 class LeaseLost(Exception):
-    """Another worker has the item now. Nothing was written."""
+    """Another worker has the item now, or a failover has rewound it. Nothing was written."""
 
 
 @dataclass
@@ -83,11 +83,12 @@ class Queue:
         self._tasks: set[asyncio.Task[None]] = set()
         self._stirred = asyncio.Event()
         self._renewed_at = 0.0
-        self._closing = False
+        self._closing = self._one_more = False
+        self.tried_at = self.heard_at = time.monotonic()
 
-    def close(self) -> None:
-        """Claim nothing more. `serve` returns once every item that is held has been released."""
-        self._closing = True
+    def close(self, *, after_one_more_claim: bool = False) -> None:
+        """Stop claiming. `serve` returns once every item that is held has been released."""
+        self._closing, self._one_more = True, after_one_more_claim
         self._stirred.set()
         for lease in self._held.values():
             lease.leaving = True
@@ -102,7 +103,7 @@ class Queue:
     async def serve(self, handle: Callable[[Lease], Awaitable[None]], limit: int) -> None:
         """Run `handle` on items as they fall due, longest-waiting first, `limit` at a time."""
         try:
-            while self._tasks or not self._closing:
+            while self._tasks or self._one_more or not self._closing:
                 self._stirred.clear()
                 claimed, idle = await patiently(lambda: self._claim(self._room(limit)))
                 for lease in claimed:
@@ -118,11 +119,12 @@ class Queue:
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _room(self, limit: int) -> int:
-        return 0 if self._closing else limit - len(self._tasks)
+        return 0 if self._closing and not self._one_more else limit - len(self._tasks)
 
     async def _claim(self, room: int) -> tuple[list[Lease], float]:
         # Renewing in the same script keeps us from taking over our own items after an outage.
         began, token, keys = time.monotonic(), secrets.token_hex(8), self.keys
+        self.tried_at, self._one_more = began, False
         renewing = dict(self._held) if began - self._renewed_at >= _RENEW_EVERY else None
         held = [word for lease in (renewing or {}).values() for word in (lease.item, lease.token)]
         lost, news, claimed, idle = await self._database.script(
@@ -130,6 +132,7 @@ class Queue:
             [keys.due, keys.leases, keys.summoned, keys.strikes],
             [ms(LEASE), room, token, *held],
         )
+        self.heard_at = time.monotonic()
         if renewing is not None:
             self._renewed_at = began
             for item in lost + news:

@@ -45,10 +45,9 @@ class Meter:
             sums.append((helper, counts.pop("model"), size, counts))
             for charge in self._charges(state.run, spend.tokens).values():
                 transaction.count(charge)
-        for before, call in change.calls:
-            if before and before.status is Status.RUNNING is not call.status:
-                counts = {"calls": 1, "tool_ms": ms(change.now - call.started_at)}
-                sums.append((call.tool, "", 0, counts))
+        for call in change.left(Status.RUNNING):
+            counts = {"calls": 1, "tool_ms": ms(change.now - call.started_at)}
+            sums.append((call.tool, "", 0, counts))
         key = self._database.keys.usage(datetime.fromtimestamp(change.now, UTC).date().isoformat())
         for tool, model, size, counts in sums:
             for name, count in counts.items():

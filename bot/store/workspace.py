@@ -1,9 +1,11 @@
-"""What all of a bot's conversations share: the namespace's owner, and pinned prompts."""
+"""What a bot's conversations share: the namespace's owner, the backlog and pinned prompts."""
 
+import time
 from typing import cast
 
 from bot.core.errors import SetupError
 from bot.store.database import Database, ms
+from bot.store.index import OPEN
 
 
 async def bind(database: Database, owner: str) -> None:
@@ -21,6 +23,16 @@ async def bind(database: Database, owner: str) -> None:
 
 async def is_bound(database: Database) -> bool:
     return bool(await database.command("EXISTS", database.keys.owner))
+
+
+async def depths(database: Database) -> dict[str, int]:
+    """How much waits: for a worker, for Slack, and for people."""
+    keys, transaction = database.keys, database.transaction()
+    transaction.do("ZCOUNT", keys.work.due, "-inf", ms(time.time()))
+    transaction.do("ZCARD", keys.post.due)
+    transaction.do("ZCARD", keys.index(OPEN))
+    values = (await database.run(transaction)).values
+    return dict(zip(("conversations", "outbox", "open_calls"), values, strict=True))
 
 
 async def save_pin(database: Database, id: str, pin: str, retention: float) -> None:

@@ -13,6 +13,11 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from bot.config.environment import Secrets
+from bot.core.change import Change
+
+log = structlog.get_logger()
+
+_IDS = {"run", "call", "tool", "user", "rule", "outcome"}
 
 
 def configure(secrets: Secrets, *, quiet: bool = False) -> None:
@@ -41,6 +46,12 @@ def configure(secrets: Secrets, *, quiet: bool = False) -> None:
     logging.captureWarnings(True)
 
 
+def observe(change: Change) -> None:
+    """Log what a change has audited, without the words."""
+    for entry in change.audits:
+        log.info(entry.event, **entry.model_dump(include=_IDS, exclude_none=True))
+
+
 def elapsed_ms(since: float) -> int:
     """Since a reading of `time.monotonic`."""
     return round((time.monotonic() - since) * 1000)
@@ -67,7 +78,7 @@ class _Bridge(logging.Handler):
         if record.name.startswith(("slack", "asyncio")):
             # After their first clause, these quote the payload that they were handling.
             message = message.split("\n")[0].split(":")[0].split(" (")[0]
-        structlog.get_logger().log(
+        log.log(
             min(record.levelno // 10 * 10, logging.CRITICAL),
             "library.log",
             logger=record.name,

@@ -67,7 +67,7 @@ def _flaw(reader: TemplateReader, word: Template, before: list[str], *, last: bo
 
 def _is_script(before: list[str]) -> bool:
     """Whether the word that follows these is the script of `sh -c`."""
-    options = []
+    options: list[str] = []
     for word in reversed(before):
         if PurePath(word).name in _SHELLS:
             return any(map(_SCRIPT_FOLLOWS.fullmatch, options))

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,7 @@ class InvalidInput(Exception):
     """Arguments that do not fit the tool. Claude, or the person editing, can put them right."""
 
     def __init__(self, problems: Mapping[str, str]) -> None:
-        super().__init__("; ".join(f"{field}: {text}" for field, text in problems.items()))
+        super().__init__("; ".join(f"{name}: {text}" for name, text in problems.items()))
         self.problems = problems
 
 
@@ -63,6 +63,8 @@ class Tool(ABC):
     """Where it is defined."""
     title: str | None = None
     verifiable: bool = False
+    warnings: list[str] = field(default_factory=list)
+    """What is wrong with it, but need not stop start-up."""
     governed: bool = True
     """False for the bot's own plumbing, which no rule can switch off."""
 

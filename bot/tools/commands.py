@@ -5,8 +5,6 @@ import shutil
 import signal
 from collections.abc import Mapping
 
-import structlog
-
 from bot.config.commands import CommandSettings
 from bot.config.environment import Environment
 from bot.config.project import Project
@@ -18,8 +16,6 @@ from bot.tools.definition import ToolContext
 from bot.tools.picking import FactPicker
 from bot.tools.process import Exit, run_program
 from bot.tools.templates import TemplateReader, Values
-
-log = structlog.get_logger()
 
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR")
 _CHILD_KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
@@ -91,7 +87,7 @@ class CommandTool(DeclaredTool):
                     f"Install it, or give its path from {reader.project.path.name}."
                 )
                 place = (*reader.location, *at)
-                log.warning("config.warning", problem=reader.project.describe(place, problem))
+                self.warnings.append(reader.project.describe(place, problem))
 
 
 def _env(reader: TemplateReader, settings: CommandSettings) -> dict[str, str]:

@@ -18,7 +18,11 @@ from bot.worker.toolbox import Toolbox
 class Assembly:
     tools: Toolbox
     servers: list[McpServer] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    policy_warnings: list[str] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.policy_warnings + [text for t in self.tools.values() for text in t.warnings]
 
 
 @asynccontextmanager
@@ -32,7 +36,7 @@ async def assemble(project: Project, environment: Environment) -> AsyncIterator[
 
     async with mcp_servers(project, environment, restock) as assembly.servers:
         restock()
-        assembly.warnings = _review(project, assembly)
+        assembly.policy_warnings = _review(project, assembly)
         yield assembly
 
 

@@ -21,8 +21,6 @@ from bot.worker.services import Services
 
 log = structlog.get_logger()
 
-_LOGGED = {"run", "call", "tool", "user", "rule", "outcome"}
-
 
 class Engine(ABC):
     def __init__(
@@ -43,8 +41,7 @@ class Engine(ABC):
         if refusal is None:
             self.state = change.state
             self.jobs.follow(change)
-            for entry in change.audits:
-                log.info(entry.event, **entry.model_dump(include=_LOGGED, exclude_none=True))
+            self._report(change)
         return refusal
 
     def follow_state(self) -> None:
@@ -81,6 +78,13 @@ class Engine(ABC):
             self.held.lease.news.set()  # A fresh read will show the rules what the gate saw.
         elif (call := self.state.calls.get(id)) and call.status is Status.RUNNING:
             self._launch(Job("run", id, call.attempts))
+
+    def _report(self, change: Change) -> None:
+        for observe in self.services.observers:
+            try:
+                observe(change)
+            except Exception:  # The change is stored, and its caller must learn that it is.
+                log.exception("observer.crashed")
 
     def _launch(self, job: Job) -> None:
         self.tasks[job] = asyncio.create_task(self.jobs.perform(job, self.state))

@@ -80,7 +80,7 @@ class Inspector:
                 context = self.context(call)
                 facts = await running.preview(tool, arguments, context, self.services.secrets)
             except ToolError as error:
-                return Problem(Status.FAILED, "preview_failed", f"{error} The call did not run.")
+                return Problem(Status.FAILED, "preview_failed", str(error))
         verdict = self._judge(call, tool, arguments, facts)
         may_ask = tool.kind == "action" or verdict.then == "ask" or call.asks
         voters = [editor] if editor else call.votes

@@ -88,7 +88,7 @@ class Jobs:
             case "recall" | "think":
                 return events.Crashed("run_crashed")
             case "check":
-                problem = Problem(Status.FAILED, "crashed", f"{text} The call did not run.")
+                problem = Problem(Status.FAILED, "crashed", text)
                 return events.Checked(job.subject, job.version, problem)
             case "run":
                 call = state.calls[job.subject]

@@ -1,10 +1,12 @@
 """All that a worker works with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.claude.client import Claude
 from bot.config.environment import Secrets
 from bot.config.settings import Settings
+from bot.core.change import Change
 from bot.policy.rules import Policy
 from bot.slack.api import Identity, SlackApi
 from bot.slack.people import Directory
@@ -27,3 +29,5 @@ class Services:
     slack: SlackApi
     identity: Identity
     directory: Directory
+    observers: list[Callable[[Change], None]]
+    """Each is shown every change, once it has been committed."""

@@ -127,12 +127,12 @@ class World:
             *command, cwd=self.folder, env=self.env, **options
         )
 
-    async def start(self, **settings):
+    async def start(self, *options, **settings):
         if settings or not (self.folder / "sayso.yaml").exists():
             self.configure(**settings)
         log = self.folder / f"bot-{len(self.bots)}.log"
         with log.open("wb") as file:
-            bot = Bot(await self.spawn("run", stdout=file, stderr=file), log)
+            bot = Bot(await self.spawn("run", *options, stdout=file, stderr=file), log)
         self.bots.append(bot)
         await self.until(lambda: bot.logged("bot.ready") or bot.process.returncode is not None, 60)
         assert bot.process.returncode is None, log.read_text()
@@ -228,7 +228,7 @@ class World:
         assert self.slack.violations == []
         assert self.claude.violations == []
         assert self.slack.unfurls == []
-        crashes = ("job.crashed", "loop.crashed", "lease.abandoned")
+        crashes = ("job.crashed", "loop.crashed", "observer.crashed", "lease.abandoned")
         assert [e for bot in self.bots for name in crashes for e in bot.logged(name)] == []
 
     def reset(self):

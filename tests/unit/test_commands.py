@@ -4,7 +4,6 @@ import asyncio
 import os
 
 import pytest
-from structlog.testing import CapturingLogger
 
 from bot.tools.base import InvalidInput
 from bot.tools.declared import LARGEST_OUTPUT
@@ -86,10 +85,9 @@ async def test_the_output_of_a_dry_run_is_a_fact(command, printed, value):
     assert (await tool.facts())["output"].value == value
 
 
-async def test_a_missing_program_is_reported_with_its_line_and_its_calls_fail(command, monkeypatch):
-    monkeypatch.setattr("bot.tools.commands.log", log := CapturingLogger())
+async def test_a_missing_program_is_reported_with_its_line_and_its_calls_fail(command):
     tool = command("[./no-such-program]")
-    (problem,) = (warning.kwargs["problem"] for warning in log.calls)
+    (problem,) = tool.tool.warnings
     assert "sayso.yaml:6: " in problem and "Install it" in problem
     outcome = await tool.run()
     assert outcome.status == "failed" and "could not be started" in outcome.text

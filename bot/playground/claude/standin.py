@@ -38,6 +38,7 @@ class ClaudeStandIn:
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
         app.router.add_post("/v1/messages", self._handle)
+        app.router.add_get("/v1/models/{id}", self._describe)
         self.base_url = await self._exits.enter_async_context(listening(app))
         return self
 
@@ -54,9 +55,19 @@ class ClaudeStandIn:
         self.requests.clear()
         self.violations.clear()
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    def _admits(self, request: web.Request) -> bool:
         key = request.headers.get("x-api-key") or request.headers.get("Authorization", "")
-        if key.removeprefix("Bearer ") != self.api_key:
+        return key.removeprefix("Bearer ") == self.api_key
+
+    async def _describe(self, request: web.Request) -> web.Response:
+        if not self._admits(request):
+            return _refuse(request, Fault(401, message="invalid API key"))
+        if not (model := request.match_info["id"]).startswith("claude-"):
+            return _refuse(request, Fault(404, message=f"model: {model}"))
+        return web.json_response({"type": "model", "id": model, "display_name": model})
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if not self._admits(request):
             return _refuse(request, Fault(401, message="invalid API key"))
         body = await request.json()
         self.requests.append(body)

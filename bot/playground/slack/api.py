@@ -61,7 +61,8 @@ def application(workspace: Workspace, faults: Faults) -> web.Application:
             reply = _perform(workspace, call, token.removeprefix("Bearer "))
         call.error = fault.error if fault else reply.get("error")
         workspace.changes.announce()
-        return _failure(request, fault) if fault else web.json_response(reply)
+        granted = {"x-oauth-scopes": ",".join(sorted(workspace.scopes))}
+        return _failure(request, fault) if fault else web.json_response(reply, headers=granted)
 
     async def download(request: web.Request) -> web.Response:
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":

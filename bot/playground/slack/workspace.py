@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.playground.slack.changes import Changes
 from bot.playground.slack.records import Call, Channel, Ephemeral, Group, Message, User, View
+from bot.playground.slack.scopes import SCOPES
 from bot.playground.slack.sockets import Delivery, Sockets
 from bot.playground.slack.wire import APP_ID, BOT_USER_ID, Json
 
@@ -22,6 +23,7 @@ class Workspace:
         self.violations: list[str] = []
         self.pings: list[tuple[str, str]] = []
         self.unfurls: list[str] = []
+        self.scopes = {scope for needed in SCOPES.values() for scope in needed}
         self.has_status = True
         self.statuses: dict[str, str] = {}
         self.sessions: dict[str, str] = {}

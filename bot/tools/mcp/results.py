@@ -8,7 +8,7 @@ from mcp import types
 from bot.core.base import Json
 from bot.core.errors import ToolError
 from bot.tools.base import Illustrated
-from bot.tools.mcp.images import measure
+from bot.tools.images import measure
 
 _MOST_IMAGES = 5
 _MOST_IMAGE_DATA = 5_000_000

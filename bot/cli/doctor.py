@@ -1,0 +1,158 @@
+"""`sayso doctor`: try everything that the bot depends on, and give the fix for each failure."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import aiohttp
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from bot.claude.client import Claude
+from bot.config.environment import Environment
+from bot.config.project import Project, load_project
+from bot.config.settings import DIRECT
+from bot.core.errors import SetupError
+from bot.policy.rules import Policy
+from bot.slack.api import SlackApi, SlackError
+from bot.slack.audience import approver_warnings
+from bot.slack.manifest import manifest
+from bot.slack.people import Directory
+from bot.slack.socket import socket_url
+from bot.store import health
+from bot.store.database import Unavailable
+from bot.store.opening import NO_AUDIT_KEY, open_database
+from bot.telemetry import logs
+from bot.worker.assembly import assemble
+
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+async def examine(config: Path, as_json: bool) -> bool:
+    """Returns whether nothing failed."""
+    project = load_project(config)
+    environment = Environment.load(project.folder)
+    logs.configure(environment.secrets, quiet=True)
+    parts: dict[str, Callable[[Project, Environment], AsyncIterator[Check]]] = {
+        "tools": _tools,
+        "slack": _slack,
+        "claude": _claude,
+        "redis": _redis,
+    }
+    checks = []
+    for name, part in parts.items():
+        try:
+            async for check in part(project, environment):
+                checks.append(check)
+        except (SetupError, Unavailable) as error:
+            checks.append(Check(name, "failed", str(error)))
+    if as_json:
+        typer.echo(json.dumps([asdict(check) for check in checks], ensure_ascii=False))
+    for check in [] if as_json else checks:
+        detail = check.detail.replace("\n", "\n    ")
+        line = Text.assemble(_MARKS[check.status], (f" {check.name}: ", "bold"), detail)
+        Console(soft_wrap=True).print(line)
+    return all(check.status != "failed" for check in checks)
+
+
+def _judged(name: str, problems: list[str], fine: str) -> Check:
+    return Check(name, "failed", "\n".join(problems)) if problems else Check(name, "ok", fine)
+
+
+async def _tools(project: Project, environment: Environment) -> AsyncIterator[Check]:
+    async with assemble(project, environment) as assembly:
+        checks = [Check("tools", "ok", f"{len(assembly.tools)} loaded")]
+        checks += [Check("tools", "warning", warning) for warning in assembly.warnings]
+        for server in assembly.servers:
+            checks += [Check(f"mcp {server.name}", "warning", text) for text in server.warnings]
+            problems = [server.problem] if server.problem else []
+            checks.append(_judged(f"mcp {server.name}", problems, f"{len(server.tools)} tools"))
+    for check in checks:
+        yield check
+
+
+async def _slack(project: Project, environment: Environment) -> AsyncIterator[Check]:
+    settings = project.settings
+    token, secret = environment.require("SLACK_BOT_TOKEN", environment.slack_secret)
+    async with aiohttp.ClientSession() as session:
+        api = SlackApi(token, environment.slack_api_url, session)
+        identity = await api.identify()
+        yield Check("slack", "ok", f"signed in as {identity.user} in {identity.team}")
+        yield _scopes(await api.scopes())
+        directory, policy = Directory(api, identity, settings.teams), Policy(settings.approvals)
+        yield _judged("approvers", await approver_warnings(policy, directory), "all found")
+        others = await directory.roster([*settings.admins, *settings.access.people])
+        for entry in others.unknown:
+            yield Check("people", "failed", f"Slack does not know {entry}. Correct or remove it.")
+        named = [settings.audit.channel, *(terms.channel for terms in policy.all_terms())]
+        named += [channel for profile in settings.profiles.values() for channel in profile.channels]
+        for channel in sorted({*filter(None, named), *(settings.access.channels or [])} - {DIRECT}):
+            yield await _channel(api, channel)
+        if environment.slack_secret == "SLACK_APP_TOKEN":
+            await socket_url(api, secret)
+            yield Check("socket mode", "ok", "the app token works")
+
+
+def _scopes(granted: set[str] | None) -> Check:
+    if granted is None:
+        return Check("scopes", "warning", "Slack did not say which scopes the token has.")
+    missing = [
+        scope for scope in manifest()["oauth_config"]["scopes"]["bot"] if scope not in granted
+    ]
+    fix = f"Add {', '.join(missing)} under OAuth & Permissions, then reinstall the app."
+    return _judged("scopes", [fix] if missing else [], "all granted")
+
+
+async def _channel(api: SlackApi, id: str) -> Check:
+    name = f"channel {id}"
+    try:
+        channel = (await api.read("conversations.info", channel=id))["channel"]
+    except SlackError as error:
+        fix = "Check the id in sayso.yaml, and invite the bot if the channel is private."
+        return Check(name, "failed", f"Slack says {error.code}. {fix}")
+    if channel.get("is_archived"):
+        return Check(name, "failed", "It is archived. Name another in sayso.yaml.")
+    problems = (
+        [] if channel.get("is_member") else ["The bot is not in it. Type /invite @Sayso there."]
+    )
+    return _judged(name, problems, f"#{channel.get('name')}")
+
+
+async def _claude(project: Project, environment: Environment) -> AsyncIterator[Check]:
+    settings = project.settings
+    (key,) = environment.require("ANTHROPIC_API_KEY")
+    models = [settings.model, *(profile.model for profile in settings.profiles.values())]
+    models += [agent.model for agent in settings.tools.agents.values()]
+    claude = Claude(key, environment.get("ANTHROPIC_BASE_URL"))
+    try:
+        for model in dict.fromkeys(filter(None, models)):
+            problem = await claude.problem_with(model)
+            yield _judged(f"model {model}", [problem] if problem else [], "available")
+    finally:
+        await claude.close()
+
+
+async def _redis(project: Project, environment: Environment) -> AsyncIterator[Check]:
+    async with open_database(environment, project.settings.namespace, visiting=True) as database:
+        server = await health.describe(database)
+    yield Check("redis", "ok", f"version {server.version} at {database.address}")
+    evicts = [] if server.eviction == "noeviction" else [health.EVICTION]
+    yield _judged("redis eviction", evicts, "noeviction")
+    if not server.append_only:
+        yield Check("redis persistence", "failed", health.NO_AOF)
+    elif server.fsync == "always":
+        yield Check("redis persistence", "ok", "append-only, synced on every write")
+    else:
+        yield Check("redis persistence", "warning", health.LAZY_FSYNC)
+    if environment.get("REDIS_URL") and not environment.get("SAYSO_AUDIT_KEY"):
+        yield Check("audit log", "warning", NO_AUDIT_KEY)

@@ -1,0 +1,15 @@
+"""The Slack app's manifest."""
+
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from bot.core.base import Json
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def manifest() -> Json:
+    # A wheel has it inside the package. A checkout has it at the top, where people look for it.
+    path = next(p for f in (_PACKAGE, _PACKAGE.parent) if (p := f / "manifest.yaml").exists())
+    return dict(YAML(typ="safe").load(path))
