@@ -26,7 +26,7 @@ def checked(change: Change, event: Checked) -> None:
             detail=finding.text,
         )
         return
-    first, shown = call.traits is None, call.facts
+    first, shown, votes = call.traits is None, call.facts, call.votes
     take(change, call, finding)
     if first:
         change.audit_whole("call.proposed", call, outcome=finding.ruling.verdict.then)
@@ -35,8 +35,9 @@ def checked(change: Change, event: Checked) -> None:
             return
     if not apply_ruling(change, call, finding.ruling):
         return
-    if call.asks and (changed := _changed(shown, call.facts)) and call.votes:
-        _void(change, call, shown, changed)
+    # New facts may bring in a rule that strikes out every vote. The card is out of date even so.
+    if votes and (changed := _changed(shown, call.facts)):
+        _void(change, call, shown, changed, votes)
         return
     call.asks = call.asks or _reason_to_ask(change, call)
     if call.asks and change.state.helping:
@@ -126,9 +127,11 @@ def _changed(before: list[Fact], after: list[Fact]) -> list[str]:
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 
-def _void(change: Change, call: Call, shown: list[Fact], changed: list[str]) -> None:
+def _void(
+    change: Change, call: Call, shown: list[Fact], changed: list[str], votes: list[str]
+) -> None:
     names = ", ".join(changed)
-    change.audit_whole("call.voided", call, approved_by=call.votes, detail=names)
+    change.audit_whole("call.voided", call, approved_by=votes, detail=names)
     call.voidings += 1
     call.former_facts = shown
     call.drop_votes()

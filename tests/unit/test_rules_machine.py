@@ -392,3 +392,23 @@ def test_no_call_runs_without_the_approvals_that_its_final_arguments_need():
     runs = {"allowed", "approved", "by two", "by glass", "edited", "again"}
     endings = {Status.DONE, Status.DECLINED, Status.DENIED, Status.EXPIRED, Status.UNKNOWN}
     assert runs | endings <= tally.keys()
+
+
+def waiting_desk(amount=180):
+    desk = Desk()
+    desk.mention()
+    desk.reply(amount)
+    desk.work()
+    return desk
+
+
+def test_changed_facts_void_a_card_even_when_they_bring_in_other_approvers():
+    desk = waiting_desk()
+    stale = desk.screens[-1]
+    desk.click(LEAD, "approve")
+    desk.office = Office(approvers=(FINANCE,), balance=1)
+    desk.work()
+    desk.click(FINANCE, "approve", stale)
+    desk.work()
+    assert desk.calls(Status.RUNNING) == []
+    assert [notice.key for notice in desk.notices] == ["facts_changed", "refused.outdated"]
