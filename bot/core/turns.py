@@ -11,7 +11,7 @@ from bot.core.base import Json, clip, fingerprint
 from bot.core.calls import Call, Status
 from bot.core.change import Answer, Change, Notice, Working
 from bot.core.conversation import Conversation, Deed, Mention, Phase, Run
-from bot.core.endings import end
+from bot.core.endings import end, restrain
 from bot.core.events import Heard, NoReply, Recalled, Replied
 
 
@@ -145,6 +145,10 @@ def _begin_run(change: Change) -> None:
     )
     if any(speech.human for speech in requests):
         state.restrained, state.rejected = [], []
+    for call in state.calls.values():
+        # Words that were still on their way here when a call ended are no answer to that ending.
+        if call.ended_at and call.ended_at > float(requests[-1].ts):
+            restrain(change, call, call.status)
     state.pin = state.pin or state.next_pin
     for speech in requests:
         change.audit("request.received", user=speech.user, detail=clip(speech.text, 4_000))

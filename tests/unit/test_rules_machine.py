@@ -412,3 +412,15 @@ def test_changed_facts_void_a_card_even_when_they_bring_in_other_approvers():
     desk.work()
     assert desk.calls(Status.RUNNING) == []
     assert [notice.key for notice in desk.notices] == ["facts_changed", "refused.outdated"]
+
+
+def test_a_mention_from_before_a_decline_does_not_lift_its_restraint():
+    desk = waiting_desk()
+    desk.mention()
+    desk.mention()  # Claude is still answering the first, so this one waits.
+    desk.now += 1
+    desk.click(LEAD, "decline")
+    desk.reply()
+    desk.reply(45)
+    desk.work()
+    assert [call.asks for call in desk.state.open_calls()] == ["restraint"]
