@@ -200,6 +200,12 @@ class Call(Record):
     def approved(self) -> bool:
         return self.has_quorum and not self.needs_seconding
 
+    def escalated_under(self, terms: Terms) -> bool:
+        """An escalation does not carry over to a rule that has a different one."""
+        own = self.terms
+        same = (terms.escalate_after, terms.escalate_to) == (own.escalate_after, own.escalate_to)
+        return self.escalated and same
+
     def drop_votes(self) -> None:
         """Start a new version, so that clicks on the card as it was decide nothing."""
         self.version += 1

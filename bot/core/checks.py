@@ -56,12 +56,14 @@ def checked(change: Change, event: Checked) -> None:
 def take(change: Change, call: Call, finding: Finding) -> None:
     call.arguments, call.identity = finding.arguments, finding.identity
     call.traits, call.title, call.size = finding.traits, finding.title, finding.size
+    call.escalated = call.escalated_under(finding.ruling.verdict.terms)
     call.facts, call.verdict = finding.facts, finding.ruling.verdict
     call.checked_at = change.now
 
 
 def apply_ruling(change: Change, call: Call, ruling: Ruling) -> bool:
     """Bring a call under the policy now in force. Returns whether the call is still open."""
+    call.escalated = call.escalated_under(ruling.verdict.terms)
     call.verdict = verdict = ruling.verdict
     call.audience = ruling.audience or call.audience
     if verdict.then == "deny":

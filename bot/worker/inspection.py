@@ -120,7 +120,7 @@ class Inspector:
         if verdict.then == "deny" and not call.card:
             return Ruling(verdict)
         slack, directory, terms = self.services.slack, self.services.directory, verdict.terms
-        roster = await directory.roster(terms.approvers_when(call.escalated))
+        roster = await directory.roster(terms.approvers_when(call.escalated_under(terms)))
         members = {user: await directory.is_member(user) for user in users if roster.lists(user)}
         ruling = Ruling(
             verdict,

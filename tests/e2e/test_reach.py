@@ -200,3 +200,14 @@ async def test_the_command_line_pauses_one_tool_even_where_a_rule_allows_it(worl
     assert await world.sayso("resume") == (0, "Nothing is paused.\n")
     await held.answer()
     assert [e["tool"] for e in world.effects] == ["email", "refund"]
+
+
+async def test_an_edit_does_not_bring_another_rules_escalation_forward(world):
+    thread = await world.ask("refund it", refund("escalate"))
+    card = await thread.card("S0FINANCE")
+    await world.click(AGENT, card, "Edit")
+    await world.slack.submit(AGENT, {"note": "later"})
+    await world.card_says(card, "note: later")
+    await world.click(FINANCE, card)
+    await world.whisper(FINANCE, "not one of")
+    assert world.effects == []
