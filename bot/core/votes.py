@@ -56,12 +56,15 @@ def _decide(change: Change, event: Clicked, card: Card, rows: list[Call]) -> Ref
 def _choose(change: Change, event: Clicked, call: Call) -> Refusal:
     ruling = event.rulings[call.id]
     user = event.click.user
+    # A rule that denies need not have the card's approvers, and one that fails has none.
+    if ruling.verdict.then == "deny":
+        checks.apply_ruling(change, call, ruling)
+        return "now_denied"
     if user not in ruling.approvers and user not in call.requesters:
         return "not_approver" if ruling.certain else "unsure"
     # A failed look-up must not strike out earlier votes: the check before running sees to those.
-    current = ruling.certain and event.click.choice != "decline"
-    if current and not checks.apply_ruling(change, call, ruling):
-        return "now_denied"
+    if ruling.certain and event.click.choice != "decline":
+        checks.apply_ruling(change, call, ruling)
     refusal = _CHOICES[event.click.choice](change, event, call, ruling)
     if call.status is Status.WAITING and call.approved:
         call.approved_at = change.now

@@ -424,3 +424,11 @@ def test_a_mention_from_before_a_decline_does_not_lift_its_restraint():
     desk.reply(45)
     desk.work()
     assert [call.asks for call in desk.state.open_calls()] == ["restraint"]
+
+
+def test_a_click_closes_a_card_that_a_rule_with_no_approvers_now_denies():
+    desk = waiting_desk()
+    desk.office = Office(approvers=(), deny_from=0)
+    desk.click(LEAD, "approve")
+    assert desk.screens[-1].rows[0].status is Status.DENIED
+    assert [notice.key for notice in desk.notices] == ["refused.now_denied"]
