@@ -5,6 +5,7 @@ from typing import Any
 
 from bot.core import checks
 from bot.core.calls import Call, Override, Status
+from bot.core.cards import named
 from bot.core.change import Change, Home, Notice, People
 from bot.core.conversation import Card
 from bot.core.endings import end
@@ -44,9 +45,8 @@ def _decide(change: Change, event: Clicked, card: Card, rows: list[Call]) -> Ref
     refusals = [_choose(change, event, row) for row in live]
     if None not in refusals:
         return refusals[0]
-    audience = live[0].audience
     if click.choice == "break_glass":
-        everyone = People(audience.mentions if audience else [])
+        everyone = named(live[0])
         change.announce(
             card, "glass_broken", quote=click.reason, user=People([click.user]), people=everyone
         )
@@ -140,12 +140,13 @@ def _edit(change: Change, event: Clicked, call: Call, ruling: Ruling) -> Refusal
 def _ask_about_edit(change: Change, card: Card, call: Call, editor: str) -> None:
     """Tell whoever must now look: a requester where one may second, else the approvers."""
     others = [user for user in call.requesters if user != editor]
-    fields: dict[str, Any] = {"user": People([editor])}
-    if call.votes and others and call.needs_seconding:
-        fields |= {"title": call.title, "people": People(others)}
+    seconding = call.has_quorum and others
+    if seconding:
+        fields = {"user": People([editor]), "title": call.title, "people": People(others)}
         change.shows.append(Notice(change.state.place, "edit_needs_second", fields))
-    elif call.audience:
-        change.announce(card, "edited", people=People(call.audience.mentions), **fields)
+    # A requester may not be in the approvals channel.
+    if not seconding or card.place != change.state.place:
+        change.announce(card, "edited", people=named(call), user=People([editor]))
 
 
 def _settle(change: Change, event: Clicked, call: Call, ruling: Ruling) -> Refusal:

@@ -53,13 +53,18 @@ class AppHome:
     async def _queue(
         self, user: str, entries: list[str], states: dict[str, Conversation]
     ) -> list[Json]:
-        labels = [index.waiting_for(entry) for entry in entries]
+        labels = [*map(index.waiting_for, entries), index.asked_by(user)]
         body: list[Json] = []
         seen = set()
         for conversation, id in await index.newest(self._database, labels, _SCANNED):
             state = await self._state(conversation, states)
             call = state.calls.get(id)
-            if not call or not call.card or call.card in seen or not _waits_for(call, user):
+            if (
+                not call
+                or not call.card
+                or call.card in seen
+                or not _waits_for(call, user, entries)
+            ):
                 continue
             seen.add(call.card)
             view = CardView.of(state, state.cards[call.card])
@@ -83,6 +88,9 @@ class AppHome:
         return states[conversation]
 
 
-def _waits_for(call: Call, user: str) -> bool:
-    own = user in call.requesters and not call.terms.self_approval
-    return call.status is Status.WAITING and user not in call.votes and not own
+def _waits_for(call: Call, user: str, entries: list[str]) -> bool:
+    if call.status is not Status.WAITING or user in call.votes:
+        return False
+    if user in call.requesters and not call.terms.self_approval:
+        return call.has_quorum and call.needs_seconding
+    return any(entry in entries for entry in call.approvers)

@@ -211,3 +211,20 @@ async def test_an_edit_does_not_bring_another_rules_escalation_forward(world):
     await world.click(FINANCE, card)
     await world.whisper(FINANCE, "not one of")
     assert world.effects == []
+
+
+async def test_an_edit_that_is_short_of_votes_goes_to_the_approvers(world):
+    thread = await world.ask("refund it", refund("glass"))
+    await world.click(FINANCE, await thread.card(), "Edit")
+    await world.slack.submit(FINANCE, {"amount": "90"})
+    assert "S0FINANCE" in (await thread.shows("The new version needs approval")).text
+
+
+async def test_an_edit_in_the_approvals_channel_can_be_agreed_to_from_app_home(world):
+    thread = await world.ask("refund it", refund("away", "EDIT-1"), "Done.")
+    await world.click(LEAD, await posted(world, APPROVALS, "EDIT-1"), "Edit")
+    await world.slack.submit(LEAD, {"amount": "90"})
+    assert LEAD2 in (await posted(world, APPROVALS, "The new version needs approval")).text
+    await world.click(AGENT, await home(world, AGENT, "amount: 90"))
+    await thread.answer()
+    assert world.effects[0]["amount"] == "90"
