@@ -111,6 +111,10 @@ class CardPainter:
             notes = [self._tally(view), *self._progress(view.rows), *self._warnings(view, [])]
             elsewhere = self._words("card.elsewhere", channel=view.card.place.channel)
             body = [rich(line(literal(title, "bold"))), context(*notes, elsewhere)]
+            if any(not row.doubt for row in open_rows(view)):
+                target = str(Target(view.origin.id, view.card.id, view.version))
+                decline = blocks.button(self._words("button.decline"), "decline", target)
+                body.append({"type": "actions", "elements": [decline]})
         return {"text": f"{escape(title)}: {self._tally(view)}", "blocks": body}
 
     def settled(self, call: Call, card: str | None = None) -> list[Json]:

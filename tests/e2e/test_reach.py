@@ -228,3 +228,13 @@ async def test_an_edit_in_the_approvals_channel_can_be_agreed_to_from_app_home(w
     await world.click(AGENT, await home(world, AGENT, "amount: 90"))
     await thread.answer()
     assert world.effects[0]["amount"] == "90"
+
+
+async def test_a_requester_can_decline_from_the_thread_a_card_that_is_elsewhere(world):
+    thread = await world.ask("refund it", refund("away", "AWAY-2"), "Dropped.")
+    status = await thread.card("Waiting for approval", "Decline")
+    await world.click(AGENT, status, "Decline")
+    await thread.answer()
+    await world.card_says(await posted(world, APPROVALS, "AWAY-2"), "Declined")
+    await world.until(lambda: not status.buttons)
+    assert world.effects == []
