@@ -63,8 +63,9 @@ def undelivered(change: Change, event: Undelivered) -> None:
         text = f"Its approval card could not be shown in Slack ({event.error}), so it did not run."
         end(change, call, Status.WITHDRAWN, text, why="undelivered", detail=event.error)
     if rows:
+        key = "doubt_undelivered" if rows[0].doubt else "card_undelivered"
         fields = {"tool": rows[0].tool, "error": event.error}
-        change.shows.append(Notice(change.state.place, "card_undelivered", fields))
+        change.shows.append(Notice(change.state.place, key, fields))
 
 
 def _pack(calls: list[Call]) -> list[list[Call]]:

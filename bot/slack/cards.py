@@ -302,7 +302,8 @@ class CardPainter:
 def _status_on(call: Call, card: str | None) -> Status:
     """A call that was cut off stays "unknown" on its first card while a second one settles it."""
     moved_on = card is not None and call.card != card and not call.ended
-    return Status.UNKNOWN if moved_on or (call.doubt and call.card is None) else call.status
+    unsettled = call.doubt and (call.card is None or call.status is Status.WAITING)
+    return Status.UNKNOWN if moved_on or unsettled else call.status
 
 
 def _row_arguments(arguments: Json) -> str:

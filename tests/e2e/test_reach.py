@@ -27,6 +27,8 @@ RULES = [
     noted("alone", self_approval=True),
     noted("glass", approvers="@finance", votes=2, break_glass=True),
     noted("free", "allow"),
+    {"tool": "charge", "when": "args.amount == 1", "then": "allow", "channel": APPROVALS},
+    {"tool": "charge", "then": "allow", "channel": "C0MISSING"},
 ]
 SETTINGS = {"approvals": {"rules": RULES, "channel": APPROVALS}, "admins": [CONTROLLER]}
 
@@ -238,3 +240,11 @@ async def test_a_requester_can_decline_from_the_thread_a_card_that_is_elsewhere(
     await world.card_says(await posted(world, APPROVALS, "AWAY-2"), "Declined")
     await world.until(lambda: not status.buttons)
     assert world.effects == []
+
+
+async def test_the_thread_never_says_that_a_call_in_doubt_did_not_run(world):
+    away = await world.ask("charge it", call("charge", amount=1, how="raise"), "Unknown.")
+    assert "Outcome unknown" in (await away.shows("Its card is in")).plain
+    await away.answer()
+    lost = await world.ask("charge it", call("charge", amount=2, how="raise"), "Unknown.")
+    assert "may or may not have happened" in (await lost.shows("could not show")).plain
