@@ -94,7 +94,8 @@ class CardPainter:
             if len(view.rows) > 1:
                 body.append(context(outcome, *self._approvals(view.rows)))
             return {"text": f"{escape(title)}: {outcome}", "blocks": body}
-        body += [context(text) for text in self._warnings(view, live)]
+        if warnings := self._warnings(view, live):
+            body.append(context(*warnings))
         body += [context(*self._terms(view, live)), self._buttons(view, live)]
         text = self._words("card.needed", title=escape(title))
         if live[0].doubt or live[0].status is Status.HELD:

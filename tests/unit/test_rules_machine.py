@@ -22,9 +22,11 @@ from hypothesis.stateful import (
 from bot.core import events, rules
 from bot.core.base import Place
 from bot.core.calls import Fact, Outcome, Status, Traits
+from bot.core.cards import SHARED_ROWS
 from bot.core.change import Bounds, CardView, Notice
 from bot.core.conversation import Conversation, Mention, Phase, Speech
 from bot.core.terms import Audience, Terms, Verdict
+from bot.slack.cards import CardPainter
 from bot.slack.letters import Scribe
 from bot.words import Words
 
@@ -432,3 +434,14 @@ def test_a_click_closes_a_card_that_a_rule_with_no_approvers_now_denies():
     desk.click(LEAD, "approve")
     assert desk.screens[-1].rows[0].status is Status.DENIED
     assert [notice.key for notice in desk.notices] == ["refused.now_denied"]
+
+
+def test_a_full_shared_card_with_every_warning_fits_a_message():
+    desk = Desk()
+    desk.mention()
+    desk.reply(*range(100, 100 + SHARED_ROWS))
+    desk.work()
+    view = replace(desk.screens[-1], paused_by=LEAD)
+    row = view.rows[0]
+    row.asks, row.voidings, row.former_facts, row.audience.unseen = "cap", 1, row.facts, True
+    assert len(CardPainter(Words()).card(view)["blocks"]) <= 50
