@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from bot.config.values import ChannelId, Duration, Many, Section, Who
 
@@ -66,3 +66,11 @@ class Example(Section):
 class Approvals(ApprovalTerms):
     rules: list[Rule] = Field(default_factory=list)
     tests: list[Example] = Field(default_factory=list)
+
+    @field_validator("rules")
+    @classmethod
+    def _names_differ(cls, rules: list[Rule]) -> list[Rule]:
+        names = [rule.name for rule in rules if rule.name]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"Two rules are called {twice[0]!r}. Rename one of them")
+        return rules

@@ -51,6 +51,7 @@ def test_one_approver_needs_no_list(load, who):
         ("model: a\nmodel: b", 2, "Keep one of the two"),
         ("limits: 5", 1, "`key: value`"),
         ("approvals:\n  rules:\n    - tool: refund", 3, "then: This setting is required"),
+        (RULE + "name: a\n    - {name: a, tool: x, then: deny}", 2, "Two rules are called 'a'"),
         (RULE + "votes: 0", 5, "greater than 0"),
         (RULE + "wen: x", 5, "Did you mean `when`"),
         (RULE + "when:", 5, "This is empty"),
