@@ -1,12 +1,12 @@
 """The audit log.
 
 Commits append plain entries to a list, so threads never contend. Sealing moves them into a stream,
-numbered from 1, each with a MAC over its number, its text and the MAC before it. Any replica may
-seal: a batch only lands on the head that it was built on.
+numbered from 1, each with a MAC over its number, its text, the time of sealing and the MAC before
+it. Any replica may seal: a batch only lands on the head that it was built on.
 """
 
 import hmac
-import json
+import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,6 +42,8 @@ START = Link(0, "")
 class Sealed:
     link: Link
     text: str
+    at: str
+    """When it was sealed. Unlike the date in its text, nobody without the key can choose it."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,9 @@ class AuditLog:
         self._database = database
         self._keys = database.keys
 
-    def follow(self, previous: Link, text: str) -> Link:
+    def follow(self, previous: Link, text: str, at: str) -> Link:
         number = previous.number + 1
-        return Link(number, self._sign(f"entry\n{number}\n{previous.mac}\n{text}"))
+        return Link(number, self._sign(f"entry\n{number}\n{previous.mac}\n{at}\n{text}"))
 
     def anchor_at(self, link: Link) -> Anchor:
         return Anchor(link, self._sign(f"anchor\n{link}"))
@@ -86,9 +88,10 @@ class AuditLog:
             transaction.check(
                 "rewound", "item_equals", keys.audit_unsealed, len(texts) - 1, texts[-1]
             )
+            at = str(time.time())
             for text in texts:
-                link = self.follow(link, text)
-                fields = ("entry", text, "mac", link.mac)
+                link = self.follow(link, text, at)
+                fields = ("entry", text, "mac", link.mac, "at", at)
                 transaction.do("XADD", keys.audit_log, f"{link.number}-0", *fields)
             transaction.do("LTRIM", keys.audit_unsealed, len(texts), -1)
             transaction.do("SET", keys.audit_head, str(link))
@@ -96,7 +99,7 @@ class AuditLog:
         return len(texts)
 
     async def trim(self, before: float) -> int:
-        """Drop one batch of entries older than a time. Returns how many went.
+        """Drop one batch of entries sealed before a time. Returns how many went.
 
         It stops at an entry that does not verify: a forged date must not get evidence deleted.
         """
@@ -106,8 +109,8 @@ class AuditLog:
         link = anchor.link
         for sealed in await self._page(link.number, BATCH):
             unsigned = sealed.link == (link.number + 1, "") and not link.mac
-            sound = unsigned or sealed.link == self.follow(link, sealed.text)
-            if not sound or json.loads(sealed.text)["at"] >= before:
+            sound = unsigned or sealed.link == self.follow(link, sealed.text, sealed.at)
+            if not sound or float(sealed.at or 0) >= before:
                 break
             link = sealed.link
         if link != anchor.link:
@@ -183,7 +186,8 @@ class AuditLog:
 
 def _sealed(row: tuple[str, dict[str, str]]) -> Sealed:
     id, fields = row
-    return Sealed(Link(int(id.partition("-")[0]), fields.get("mac", "")), fields.get("entry", ""))
+    link = Link(int(id.partition("-")[0]), fields.get("mac", ""))
+    return Sealed(link, fields.get("entry", ""), fields.get("at", ""))
 
 
 def _spell(anchor: Anchor) -> str:

@@ -32,6 +32,9 @@ async def _walk(log: AuditLog, checkpoints: set[Link], report: Report) -> str | 
     link = anchor.link
     if link.mac and anchor != log.anchor_at(link):
         return f"The anchor after entry {link.number} is forged, or this is the wrong key."
+    # Only signed entries get checkpoints, and a signed entry never leaves an unsigned anchor.
+    if not link.mac and any(c.number <= link.number for c in checkpoints):
+        return f"The anchor after entry {link.number} is forged: a checkpoint is older than it."
     report.first = link.number + 1
     ahead = sorted((c for c in checkpoints if c.number > link.number), reverse=True)
     async for sealed in log.sealed():
@@ -40,7 +43,7 @@ async def _walk(log: AuditLog, checkpoints: set[Link], report: Report) -> str | 
             return f"{_span(link.number + 1, number - 1)} missing."
         if sealed.link == (link.number + 1, "") and not link.mac:
             report.unsigned += 1
-        elif sealed.link != log.follow(link, sealed.text):
+        elif sealed.link != log.follow(link, sealed.text, sealed.at):
             hint = ", or this is the wrong key" if report.entries == report.unsigned else ""
             return f"Entry {number} has been changed or moved{hint}."
         link = sealed.link

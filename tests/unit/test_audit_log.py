@@ -190,3 +190,19 @@ def test_filters(option, admitting, refusing):
 def test_a_filter_that_makes_no_sense_is_refused(option):
     with pytest.raises(SetupError, match=f"--{option}"):
         wanted(**{option: "yesterday"})
+
+
+async def test_an_unsigned_anchor_cannot_stand_in_for_a_signed_log(database, log):
+    checkpoint, keys = await log.head(), database.keys
+    await database.command("DEL", keys.audit_log)
+    await database.command("MSET", keys.audit_anchor, "5:/", keys.audit_head, "5:")
+    await write(database, log, 1)
+    assert "anchor after entry 5 is forged" in await problem(log, checkpoint)
+
+
+async def test_backdated_entries_cannot_get_a_replaced_log_trimmed_away(database, log):
+    checkpoint = await log.head()
+    await database.command("DEL", database.keys.audit_log, database.keys.audit_head)
+    await write(database, log, 6, at=1)
+    assert await log.trim(time.time() - 60) == 0
+    assert "not the one that a checkpoint recorded" in await problem(log, checkpoint)
