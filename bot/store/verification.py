@@ -19,12 +19,16 @@ class Report:
 
 async def verify(log: AuditLog, checkpoints: Iterable[Link]) -> Report:
     """Walk the chain in constant memory. `checkpoints` are copies of its head kept elsewhere."""
-    report = Report()
+    known = set(checkpoints)
     try:
-        report.problem = await _walk(log, set(checkpoints), report)
+        while True:
+            report, anchor = Report(), await log.anchor()
+            report.problem = await _walk(log, known, report)
+            # Entries that a running bot trimmed meanwhile are not missing.
+            if report.problem is None or anchor == await log.anchor():
+                return report
     except ValueError:
-        report.problem = "The log's head or anchor is damaged."
-    return report
+        return Report("The log's head or anchor is damaged.")
 
 
 async def _walk(log: AuditLog, checkpoints: set[Link], report: Report) -> str | None:

@@ -206,3 +206,15 @@ async def test_backdated_entries_cannot_get_a_replaced_log_trimmed_away(database
     await write(database, log, 6, at=1)
     assert await log.trim(time.time() - 60) == 0
     assert "not the one that a checkpoint recorded" in await problem(log, checkpoint)
+
+
+async def test_a_trim_while_verifying_is_not_taken_for_tampering(database, log):
+    class Overtaken(AuditLog):
+        async def sealed(self):
+            await log.trim(cut)
+            async for sealed in super().sealed():
+                yield sealed
+
+    cut = time.time()
+    await write(database, log, 1)
+    assert await problem(Overtaken(database, "key")) is None
