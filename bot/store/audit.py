@@ -6,13 +6,14 @@ it. Any replica may seal: a batch only lands on the head that it was built on.
 """
 
 import hmac
+import json
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from bot.core.change import AuditEntry
-from bot.store.database import Database, Transaction
+from bot.store.database import Database, Transaction, pairs
 from bot.store.keys import Keys
 from bot.store.outbox import Letter, enqueue
 
@@ -148,7 +149,7 @@ class AuditLog:
     async def sealed(self) -> AsyncIterator[Sealed]:
         """Every sealed entry, oldest first, read a page at a time."""
         start = "-"
-        while rows := await self._rows(start, 2_000):
+        while rows := await self._rows(start, BATCH):
             for row in rows:
                 yield _sealed(row)
             start = f"({rows[-1][0]}"
@@ -157,7 +158,7 @@ class AuditLog:
         """Every entry with its number, then those that have none yet."""
         last = 0
         while True:
-            for sealed in await self._page(last, 2_000):
+            for sealed in await self._page(last, BATCH):
                 last = sealed.link.number
                 yield last, sealed.text
             # Read in one step with the tail, so that an entry being sealed now is not missed.
@@ -177,8 +178,10 @@ class AuditLog:
         return [_sealed(row) for row in await self._rows(f"{after + 1}-0", count)]
 
     async def _rows(self, start: str, count: int) -> list[tuple[str, dict[str, str]]]:
-        log = self._keys.audit_log
-        return list(await self._database.command("XRANGE", log, start, "+", "COUNT", count))
+        reading = self._database.transaction()
+        reading.do("as_json", "XRANGE", self._keys.audit_log, start, "+", "COUNT", count)
+        (rows,) = (await self._database.run(reading)).values
+        return [(id, pairs(fields)) for id, fields in json.loads(rows)]
 
     def _sign(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(), "sha256").hex() if self.keyed else ""

@@ -71,6 +71,11 @@ function verbs.count(counter, window, amount)
   return redis.call("PEXPIRE", counter, string.format("%d", window * 2))
 end
 
+-- A large reply as one string, which the client reads several times faster than many small ones.
+function verbs.as_json(...)
+  return cjson.encode(redis.call(...))
+end
+
 local function ring(bell, queue, item)
   return redis.call("XADD", bell, "MAXLEN", "~", 1000, "*", queue, item)
 end

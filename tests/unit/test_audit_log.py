@@ -218,3 +218,11 @@ async def test_a_trim_while_verifying_is_not_taken_for_tampering(database, log):
     cut = time.time()
     await write(database, log, 1)
     assert await problem(Overtaken(database, "key")) is None
+
+
+async def test_any_text_comes_back_as_it_was_sealed(database, log):
+    text = AuditEntry(at=1, event='환불 😀 \x00\x7f\u2028 "a/b" \\ 1e400').model_dump_json()
+    await database.command("RPUSH", database.keys.audit_unsealed, text)
+    await log.seal()
+    assert [entry async for entry in log.entries()][-1] == (6, text)
+    assert await problem(log) is None
