@@ -6,7 +6,8 @@ from pathlib import Path
 import typer
 
 from bot.cli.visiting import visit
-from bot.config.project import load_project, suggest
+from bot.config.environment import Environment
+from bot.config.project import Project, load_project, suggest
 from bot.core.conversation import EVERY_TOOL
 from bot.core.errors import SetupError
 from bot.store import switch
@@ -18,12 +19,22 @@ async def flip(config: Path, tool: str | None, *, pause: bool) -> None:
     async with visit(project) as (database, environment):
         # Pausing everything is the emergency stop, so it must not depend on the tools loading.
         if tool and tool not in await switch.paused(database):
-            actions = [one.name for one in load_tools(project, environment) if one.kind == "action"]
+            actions = await _actions(project, environment, tool)
             if tool not in actions:
                 raise SetupError(f"There is no action called {tool}. {suggest(tool, actions)}")
         paused = await (switch.pause if pause else switch.resume)(database, tool, _operator())
     names = "all actions" if EVERY_TOOL in paused else ", ".join(paused)
     typer.echo(f"Paused: {names}." if paused else "Nothing is paused.")
+
+
+async def _actions(project: Project, environment: Environment, wanted: str) -> list[str]:
+    """MCP servers are slow to start, so they are only asked about a name that could be theirs."""
+    if not any(wanted.startswith(f"{server}__") for server in project.settings.tools.mcp):
+        return [one.name for one in load_tools(project, environment) if one.kind == "action"]
+    from bot.worker.assembly import assemble
+
+    async with assemble(project, environment) as assembly:
+        return [name for name, one in assembly.tools.items() if one.kind == "action"]
 
 
 def _operator() -> str:

@@ -1,13 +1,16 @@
 """From a function to a tool, and what its author is told when that cannot be done."""
 
+import json
 import sys
 from decimal import Decimal
+from pathlib import Path
 from typing import Literal
 
 import pytest
 from pydantic import BaseModel
 
 from bot import Info, ToolContext, ToolError, tool
+from bot.cli.switch import _actions
 from bot.config.environment import Environment, Secrets
 from bot.config.project import load_project
 from bot.core.errors import SetupError
@@ -158,3 +161,11 @@ def test_a_mistake_in_a_tool_is_reported_with_its_line(load, source, said):
 def test_a_file_with_no_tools_is_a_mistake(load):
     with pytest.raises(SetupError, match="defines no tools"):
         load(SOUND)
+
+
+async def test_the_actions_that_can_be_paused_include_those_of_mcp_servers(tmp_path):
+    peer = {"command": [sys.executable, str(Path(__file__).parents[1] / "support/mcp_peer.py")]}
+    settings = {"tools": {"mcp": {"peer": peer}}, "approvals": {"approvers": "U1"}}
+    (tmp_path / "sayso.yaml").write_text(json.dumps(settings))
+    project, name = load_project(tmp_path / "sayso.yaml"), "peer__issues_search"
+    assert name in await _actions(project, Environment(tmp_path, {}), name)
