@@ -6,14 +6,14 @@ import random
 import time
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import Literal
 
 import anthropic
 import structlog
 from anthropic.types import Message
 
-from bot.core.base import Json, Record, fingerprint
+from bot.claude.pin import Pin
+from bot.core.base import Json
 from bot.core.briefing import GARBLED
 from bot.core.events import NoReply, Replied, Spend
 from bot.telemetry.logs import elapsed_ms
@@ -34,18 +34,6 @@ _MISCONFIGURED = {
     "billing_error",
     "not_found_error",
 }
-
-
-class Pin(Record):
-    """What precedes the messages. Thinking is bound to it, so a transcript must keep its own."""
-
-    model: str
-    system: str
-    tools: list[Json]
-
-    @cached_property
-    def id(self) -> str:
-        return fingerprint(self.model_dump_json())
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 import structlog
 
-from bot.claude.client import Pin
+from bot.claude.pin import Pin
 from bot.core import briefing, events
 from bot.core.base import Json
 from bot.core.calls import Call, Outcome, Status

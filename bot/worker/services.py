@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from bot.claude.client import Claude
 from bot.config.environment import Secrets
 from bot.config.settings import Settings
 from bot.core.change import Change
@@ -15,6 +15,9 @@ from bot.store.usage import Meter
 from bot.words import Words
 from bot.worker.toolbox import Toolbox
 
+if TYPE_CHECKING:  # The SDK is slow to import, and the commands that list tools do not need it.
+    from bot.claude.client import Claude
+
 
 @dataclass(frozen=True)
 class Services:
@@ -23,7 +26,7 @@ class Services:
     words: Words
     tools: Toolbox
     policy: Policy
-    claude: Claude
+    claude: "Claude"
     database: Database
     meter: Meter
     slack: SlackApi

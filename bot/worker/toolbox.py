@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bot.claude.client import Pin
+from bot.claude.pin import Pin
 from bot.config.settings import DIRECT, Settings
 from bot.core import briefing
 from bot.core.base import Place
