@@ -29,6 +29,13 @@ def blocks_of(content: str | list[Json] | None) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
+def text_of(block: Json) -> str:
+    """What a block says, or the text inside a `tool_result`. Anything else gives its type."""
+    if block["type"] == "tool_result":
+        return "\n".join(map(text_of, blocks_of(block.get("content"))))
+    return str(block.get("text", f"[{block['type']}]"))
+
+
 def check(body: Json) -> None:
     """Raise `InvalidRequest` for the first rule broken. Thinking and prefill are checked apart."""
     _parameters(body)
