@@ -1,5 +1,6 @@
 """The `sayso` command. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import sys
 
 from bot.cli.commands import app
@@ -7,6 +8,8 @@ from bot.core.errors import SetupError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal may not have every character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="sayso")
     except SetupError as error:

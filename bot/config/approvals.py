@@ -1,11 +1,13 @@
 """The `approvals` section: who may allow what."""
 
 from decimal import Decimal
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from bot.config.values import ChannelId, Duration, Many, Section, Who
+from bot.config.values import AnyCase, ChannelId, Duration, Many, Section, Who
+
+Then = Annotated[Literal["allow", "ask", "deny"], AnyCase]
 
 
 class Escalation(Section):
@@ -24,7 +26,7 @@ class ApprovalTerms(Section):
     remind_after: Duration | None = None
     escalate: Escalation | None = None
     channel: ChannelId | None = None
-    post_in: Literal["thread", "channel"] = "thread"
+    post_in: Annotated[Literal["thread", "channel"], AnyCase] = "thread"
 
 
 class Cap(Section):
@@ -38,7 +40,7 @@ class Rule(ApprovalTerms):
     name: str | None = None
     tool: Many[str] = Field(min_length=1)
     when: str | None = None
-    then: Literal["allow", "ask", "deny"]
+    then: Then
     caps: Many[Cap] = Field(default_factory=list)
 
     @model_validator(mode="after")
@@ -57,7 +59,7 @@ class Example(Section):
     facts: dict[str, Any] = Field(default_factory=dict)
     requesters: Many[str] = Field(default_factory=list)
     channel: str = ""
-    expect: Literal["allow", "ask", "deny"]
+    expect: Then
     rule: str | None = None
     votes: PositiveInt | None = None
     approvers: Who | None = None

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from dotenv import load_dotenv
 
+from bot.config.credentials import is_secret_variable
 from bot.config.project import read_text
 from bot.core.errors import SetupError
 
@@ -22,8 +23,6 @@ _WHERE = {
     "SLACK_APP_TOKEN": "an App-Level Token (xapp-…), under Basic Information in your app",
     "ANTHROPIC_API_KEY": "an API key from the Claude Console",
 }
-_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|PASS|KEY|APIKEY)(?:_|$)")
-_NOT_SECRET_NAME = re.compile(r"_(?:FILE|PATH|DIR|URL|ID|NAME)$")
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^@\s]+)@")
 _QUERY_PASSWORD = re.compile(r"[?&]\w*password=([^&\s]+)")
 _SHORTEST_SECRET = 8
@@ -116,7 +115,7 @@ class Environment:
 
 def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
-        if _SECRET_NAME.search(name.upper()) and not _NOT_SECRET_NAME.search(name.upper()):
+        if is_secret_variable(name.upper()):
             yield value.strip()
         for password in _URL_PASSWORD.findall(value) + _QUERY_PASSWORD.findall(value):
             yield from (password, unquote(password))

@@ -79,6 +79,7 @@ def _switched(value: Any) -> Any:
         raise ValueError("Write true or false, or the settings to use") from None
 
 
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Switch = BeforeValidator(_switched)
 """For an optional section: `true` turns it on with its defaults."""
 Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0, le=_TEN_YEARS)]

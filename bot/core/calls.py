@@ -141,7 +141,6 @@ class Call(Record):
     """When to stop sleeping, or to start verifying."""
     approved_at: float | None = None
     decided_by: str | None = None
-    decided_at: float | None = None
     ended_at: float | None = None
     why: str | None = None
     """The key of the bot's sentence on how it ended."""

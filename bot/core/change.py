@@ -62,6 +62,12 @@ class CardView:
         rows = state.rows(card)
         return cls(state.place, card, rows, state.version(card), state.paused_by(rows[0]))
 
+    @property
+    def open_rows(self) -> list[Call]:
+        """The calls that can still be decided on this card."""
+        undecided = (Status.WAITING, Status.HELD)
+        return [row for row in self.rows if row.card == self.card.id and row.status in undecided]
+
     def differs_from(self, earlier: Conversation) -> bool:
         card = earlier.cards.get(self.card.id)
         return card is None or self.of(earlier, card) != self

@@ -27,8 +27,7 @@ def end(
         text = f"An earlier attempt may or may not have happened. Since then: {text}"
     call.move(status)
     call.ended_at, call.why, call.detail = change.now, why, clip(detail, 1_000)
-    if by:
-        call.decided_by, call.decided_at = by, change.now
+    call.decided_by = by
     set_result(change, call, status, text)
     restrain(change, call, status)
     run = change.state.run

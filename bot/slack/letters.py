@@ -20,7 +20,7 @@ from bot.core.change import (
 )
 from bot.core.conversation import Deed
 from bot.slack import blocks, markdown
-from bot.slack.cards import CardPainter, open_rows
+from bot.slack.cards import CardPainter
 from bot.slack.live import draw_live
 from bot.store.outbox import Letter
 from bot.words import Words
@@ -101,7 +101,7 @@ class Scribe:
                 )
 
     def _card(self, view: CardView) -> Iterator[Letter]:
-        id, live = view.card.id, bool(open_rows(view))
+        id, live = view.card.id, bool(view.open_rows)
         final = all(row.ended for row in view.rows)
         letter = Letter(
             key=f"card:{id}",

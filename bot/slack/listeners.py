@@ -25,7 +25,7 @@ from bot.core.conversation import Mention
 from bot.core.events import Choice, Click, Incoming, Stop
 from bot.slack import modals
 from bot.slack.api import Identity, SlackApi
-from bot.slack.cards import Target
+from bot.slack.buttons import CHOICES, FORMS, Target
 from bot.slack.people import Directory
 from bot.store import conversations, inbox, outbox
 from bot.store.database import Database, patiently
@@ -39,14 +39,6 @@ _STORE_WITHIN = 2.0
 _SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SENDER = ("user", "bot_id", "app_id")
 _KEPT = ("text", "blocks", "attachments", "files", "username", "bot_profile")
-_CHOICES: dict[str, Choice] = {
-    "approve": "approve",
-    "run_again": "approve",
-    "decline": "decline",
-    "happened": "happened",
-    "did_not_happen": "did_not_happen",
-}
-_FORMS: dict[str, Choice] = {"edit": "edit", "decline_why": "decline", "break_glass": "break_glass"}
 
 
 @dataclass
@@ -125,10 +117,10 @@ class Listeners:
 
     async def _on_button(self, ack: AsyncAck, body: Json, action: Json) -> None:
         name = action.get("action_id", "")
-        if choice := _CHOICES.get(name) or _FORMS.get(name):
+        if choice := CHOICES.get(name) or FORMS.get(name):
             target = Target.parse(action["value"])
             click = _click(body, target, choice)
-            if not (name in _FORMS and await self._open_form(body, target, click)):
+            if not (name in FORMS and await self._open_form(body, target, click)):
                 await self._store(target.conversation, click, once=_once(click.user, action))
         await ack()
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from bot.config import credentials
 from bot.config.declared import Parameter
 from bot.config.environment import REFERENCE, Environment
 from bot.config.project import Location, Project, suggest
@@ -23,14 +24,6 @@ IDEMPOTENCY_KEY = "idempotency_key"
 """The one slot that is not a parameter."""
 
 _MARK = re.compile(rf"([\\$]?){SLOT.pattern}")
-_CREDENTIAL_NAME = re.compile(
-    r"(?:authorization|cookie|token|secret|passw(?:or)?d"
-    r"|(?:api|access|application|auth|private|secret|subscription)[-_]?key)$",
-    re.IGNORECASE,
-)
-_CREDENTIAL = re.compile(
-    r"\b(?:[sr]k_(?:live|test)_|xox[abp]-|gh[ps]_|Bearer )[\w.-]{12}|://[^/@\s]*:[^/@\s{}]+@"
-)
 _ABSENT = object()
 
 
@@ -70,10 +63,9 @@ class TemplateReader:
 
     def template(self, at: Location, text: str, name: str = "", secret: bool = False) -> Template:
         """`name` is the header, field, option or variable that the text is the value of."""
-        credential = _CREDENTIAL_NAME.search(name) is not None
-        if (credential and text and not SLOT.search(text)) or _CREDENTIAL.search(text):
-            fix = "Put it in the environment or in .env, and write ${ITS_NAME} here."
-            raise self.error(at, f"A credential does not belong in this file. {fix}")
+        if credentials.is_written_out(name, text):
+            raise self.error(at, credentials.MISPLACED)
+        secret = secret or credentials.names_credential(name)
         known = [*self.parameters, IDEMPOTENCY_KEY]
         first, *rest = _MARK.split(text)
         literals, slots = [first], []
@@ -85,7 +77,7 @@ class TemplateReader:
                 literals.append(after)
                 slots.append(word)
             elif REFERENCE.fullmatch(reference := f"{sign}{{{word}}}"):
-                literals[-1] += self._expand(at, reference, secret or credential) + after
+                literals[-1] += self._expand(at, reference, secret) + after
             else:
                 advice = f"{suggest(word, known)} For the text itself, write \\{{{word}}}."
                 raise self.error(at, f"{{{word}}} is not one of the tool's parameters. {advice}")

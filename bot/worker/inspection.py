@@ -10,7 +10,7 @@ from bot.core.errors import ToolError
 from bot.core.events import Finding, Problem, Ruling
 from bot.core.terms import Verdict
 from bot.policy.rules import Question
-from bot.slack import cards
+from bot.slack import card_values
 from bot.slack.audience import find_audience
 from bot.tools import running
 from bot.tools.base import Arguments, InvalidInput, Tool
@@ -92,8 +92,10 @@ class Inspector:
             title=tool.title_for(arguments.frozen),
             facts=facts,
             ruling=ruling,
-            size=cards.row_size(arguments.frozen, facts),
-            unshowable=cards.unshowable(arguments.frozen) if arguments.faithful else _UNFAITHFUL,
+            size=card_values.row_size(arguments.frozen, facts),
+            unshowable=card_values.unshowable(arguments.frozen)
+            if arguments.faithful
+            else _UNFAITHFUL,
         )
 
     async def ruling_on_click(self, call: Call, user: str) -> Ruling:

@@ -180,6 +180,7 @@ async def test_forty_refunds_are_one_card_one_ping_and_forty_records(world):
     assert len({e["key"] for e in world.effects}) == len(world.effects) == 39
     assert [n for n, result in enumerate(world.results()) if result.get("is_error")] == [7]
     await world.card_says(card, "Done: 39, Declined: 1")
+    assert "order_id: B-7," in card.plain and "B-8" not in card.plain
     assert len(thread.posts) == 2 and [who for _, who in world.slack.pings].count(LEAD2) == 1
 
 

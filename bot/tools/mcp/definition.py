@@ -5,7 +5,8 @@ import shutil
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlsplit
 
-from bot.config.environment import REFERENCE, Environment, Secrets
+from bot.config import credentials
+from bot.config.environment import Environment, Secrets
 from bot.config.mcp import McpServerSettings
 from bot.config.project import Location, Project
 from bot.tools.mcp.links import HttpLink, Link, StdioLink
@@ -14,7 +15,6 @@ from bot.tools.mcp.links import HttpLink, Link, StdioLink
 _NAME = re.compile(r"(?=.{1,32}$)[a-zA-Z0-9-]+(_[a-zA-Z0-9-]+)*")
 _VARIABLE = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 _HEADER = re.compile(r"[a-zA-Z0-9_-]+")
-_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie")
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,11 @@ class _Entry:
 
     def expand(self, at: Location, label: str, text: str, *, secret: bool = False) -> str:
         """Fill in the variables of `text`, which is the value of something called `label`."""
-        credential = _is_credential(label, text)
-        if credential and not REFERENCE.search(text):
-            raise self.error(
-                at,
-                "This looks like a credential, which must not sit in this file. Put it in the "
-                "environment or in .env, and write ${ITS_NAME} here.",
-            )
+        if credentials.is_written_out(label, text):
+            raise self.error(at, credentials.MISPLACED)
+        secret = secret or credentials.names_credential(label)
         try:
-            return self.environment.expand(text, secret=secret or credential)
+            return self.environment.expand(text, secret=secret)
         except ValueError as error:
             raise self.error(at, str(error)) from None
 
@@ -106,14 +102,6 @@ def _http(entry: _Entry, url: str, settings: McpServerSettings) -> HttpLink:
             problem = "A header is a name without spaces, and one line of ASCII text. Check both."
             raise entry.error(("headers", name), problem)
     return HttpLink(url, headers)
-
-
-def _is_credential(label: str, text: str) -> bool:
-    """Whether this would count as a secret if it were in the environment."""
-    # A reference stands for a value of any length, and short values never count.
-    text = REFERENCE.sub("x" * 32, text)
-    as_variable = Secrets({label.replace("-", "_"): text})
-    return label.lower() in _CREDENTIAL_HEADERS or as_variable.found_in(text)
 
 
 def _is_web_address(url: str) -> bool:
