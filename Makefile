@@ -1,7 +1,7 @@
 # Each target does its own set-up. To choose the interpreter: make test PYTHON=python3.12
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint check bench
+.PHONY: demo test lint check bench chaos
 .NOTPARALLEL:
 
 demo: .venv/.installed
@@ -25,6 +25,11 @@ bench: .venv-bench/.installed
 	@sh .ci/ensure redis
 	.venv-bench/bin/python -m benchmarks $(BENCH)
 	$(if $(BENCH),,.venv-bench/bin/python -m benchmarks.audit)
+
+# To vary it: make chaos CHAOS='--seed 2 --conversations 200'
+chaos: .venv/.installed
+	@sh .ci/ensure redis
+	.venv/bin/python -m chaos $(CHAOS)
 
 .venv/.installed: pyproject.toml
 	@sh .ci/ensure venv

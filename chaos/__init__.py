@@ -1,0 +1,1 @@
+"""Many conversations on several replicas, while everything around them fails."""

@@ -1,0 +1,48 @@
+"""`python -m chaos`: exits with 1 if any invariant was broken, and then keeps the logs."""
+
+import argparse
+import asyncio
+import logging
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import structlog
+
+from chaos.run import Plan, run
+
+_EXAMPLES = 5
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m chaos", description=__doc__)
+    for name in ("seed", "conversations", "replicas"):
+        parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
+    plan = Plan(**vars(parser.parse_args()))
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+    folder, began = Path(tempfile.mkdtemp(prefix="sayso-chaos-")), time.monotonic()
+    _say(f"Seed {plan.seed}, {plan.replicas} replicas. Logs are in {folder}.")
+    verdict, faults = asyncio.run(run(plan, folder))
+    _table("Faults", dict(sorted(faults.items())))
+    _table("Work", verdict.figures | {"seconds": round(time.monotonic() - began)})
+    _table("Violations", {name: len(cases) for name, cases in verdict.violations.items()})
+    for name, cases in verdict.broken.items():
+        _say(f"\nFAILED: {name}", *(f"  {case}" for case in cases[:_EXAMPLES]))
+    if verdict.broken:
+        return 1
+    shutil.rmtree(folder)
+    _say("\nEvery invariant held.")
+    return 0
+
+
+def _table(title, rows):
+    _say(f"\n{title}", *(f"  {count:>6}  {name}" for name, count in rows.items()))
+
+
+def _say(*lines):
+    print(*lines, sep="\n", flush=True)  # noqa: T201 (the report is this program's output)
+
+
+sys.exit(main())

@@ -1,0 +1,39 @@
+"""Claude's part. Each turn follows from the request alone, so any replica may ask for it again."""
+
+import asyncio
+import json
+import re
+
+from bot.playground.claude import Fault, call
+
+FINISHED = "That is all."
+_REQUEST = re.compile(r"(refund|look up) order (\d+)")
+_STILL_OPEN = re.compile(r"waiting_for_approval|still_running|outcome_unknown")
+_FAULTS = {
+    "claude overloaded": Fault(529),
+    "claude overloaded mid-stream": Fault(529, mid_stream=True),
+    "claude stream cut": Fault(mid_stream=True, disconnect=True),
+}
+_SLOW = 2.5
+"""Long enough for a live message to be posted."""
+
+
+class Model:
+    def __init__(self, record, dice, fault_rate):
+        self._record, self._dice, self._fault_rate = record, dice, fault_rate
+
+    async def turn(self, request):
+        for name, fault in _FAULTS.items():
+            if self._dice.random() < self._fault_rate:
+                self._record.faults[name] += 1
+                return fault
+        if self._dice.random() < self._fault_rate:
+            await asyncio.sleep(_SLOW)
+        messages = request["messages"]
+        if len(messages) > 1:
+            return "It is still open." if _STILL_OPEN.search(json.dumps(messages[-1])) else FINISHED
+        wish, order = _REQUEST.search(json.dumps(messages[0])).groups()
+        if wish == "look up":
+            return call("lookup", order=int(order))
+        # Asked again, it proposes another amount: a card from a lost turn must not approve this.
+        return call("refund", order=int(order), amount=self._dice.randrange(100, 1_000))

@@ -1,0 +1,73 @@
+"""The bot's Redis: a primary and a replica under Sentinel, with `appendfsync always`."""
+
+from contextlib import asynccontextmanager
+
+from bot.core.change import AuditEntry
+from bot.store.audit import AuditLog
+from bot.store.database import Database, patiently
+from bot.store.keys import Keys
+from bot.store.verification import verify
+from chaos.servers import DURABLE, SERVICE, eventually, hosts, redis_servers
+
+AUDIT_KEY = "chaos-audit-key"
+_NAMESPACE = "sayso"
+_KEYS = Keys(_NAMESPACE)
+
+
+class Store:
+    def __init__(self, pair, sentinels):
+        self.sentinels = sentinels
+        self.url = f"redis+sentinel://{hosts(sentinels)}/{SERVICE}?replicas=1"
+        self.database = Database(self.url, _NAMESPACE)
+        self._pair = pair
+
+    async def primary(self):
+        return await eventually(self._agreed_primary, 120)
+
+    async def replica(self):
+        primary = await self.primary()
+        return next(server for server in self._pair if server is not primary)
+
+    async def heal(self):
+        await (await self.primary()).confirmed_by(1)
+
+    async def is_idle(self):
+        """Whether nothing is left to work on, deliver or seal."""
+        keys = (_KEYS.work.leases, _KEYS.post.due, _KEYS.audit_unsealed)
+        return not await patiently(lambda: self.database.command("EXISTS", *keys))
+
+    async def leases(self):
+        return await patiently(lambda: self.database.command("HGETALL", _KEYS.work.leases))
+
+    async def has_moved_on(self, leases):
+        """Whether each of these has ended, and so has the lease of whoever took it over."""
+        return not leases.keys() & (await self.leases()).keys()
+
+    async def audit(self):
+        """The log's entries, and what is wrong with it, if anything."""
+        log = AuditLog(self.database, AUDIT_KEY)
+
+        async def read():
+            entries = [AuditEntry.model_validate_json(text) async for _, text in log.entries()]
+            return entries, (await verify(log, [])).problem
+
+        return await patiently(read)
+
+    async def _agreed_primary(self):
+        primaries = [server for server in self._pair if await server.is_primary()]
+        views = [await sentinel.ask("SENTINEL MASTER", SERVICE) for sentinel in self.sentinels]
+        named = {(view["port"], view["flags"]) for view in views}
+        if len(primaries) == 1 and named == {(primaries[0].port, "master")}:
+            return primaries[0]
+        return None
+
+
+@asynccontextmanager
+async def open_store(folder, sentinels):
+    async with redis_servers(folder) as servers:
+        pair = await servers.replicated(1, *DURABLE)
+        store = Store(pair, await servers.sentinels(sentinels, pair[0], down_after=2))
+        try:
+            yield store
+        finally:
+            await store.database.close()
