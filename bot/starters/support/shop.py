@@ -3,6 +3,7 @@
 Money is stored as whole cents. Every change is a row in `changes`, keyed by the call that made it.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,7 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-DATABASE = Path(__file__).resolve().with_name("shop.db")
+DATABASE = os.environ.get("SHOP_DATABASE") or Path(__file__).resolve().with_name("shop.db")
 
 Status = Literal["processing", "delayed", "shipped", "delivered", "cancelled"]
 Change = Literal["refund", "charge", "cancel"]
@@ -115,7 +116,7 @@ _SAMPLES = [
     ("A-1053", 29, "Headphones", 19900, "processing", "Amex 8431", "Address unconfirmed"),
     ("A-1054", 30, "Notebook, fountain pen", 4999, "delivered", "Visa 9995", ""),
     *(
-        (f"B-{2000 + n}", 100 + n, "Wall calendar", 2500, "delayed", "Visa 4242", "Shipment SH-77")
+        (f"B-{2000 + n}", 100 + n, "Wall calendar", 6500, "delayed", "Visa 4242", "Shipment SH-77")
         for n in range(1, 41)
     ),
 ]

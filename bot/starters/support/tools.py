@@ -67,7 +67,7 @@ def search_orders(text: str = "", status: Status | None = None) -> list[Order]:
         return shop.search(text.strip(), status)
 
 
-@tool(kind="action")
+@tool(kind="action", title="Refund ${amount} on order {order_id}")
 def refund_order(order_id: OrderId, amount: Dollars, reason: Reason, ctx: ToolContext) -> str:
     """Refund part or all of an order to the customer's card.
 
@@ -96,7 +96,7 @@ def refund_facts(order_id: str) -> dict[str, object]:
     }
 
 
-@tool(kind="action")
+@tool(kind="action", title="Cancel order {order_id}")
 def cancel_order(order_id: OrderId, reason: Reason, ctx: ToolContext) -> str:
     """Cancel an order that has not shipped yet. It returns no money: use refund_order for that."""
     with open_shop() as shop:
@@ -114,7 +114,7 @@ def cancel_facts(order_id: str) -> dict[str, object]:
     return {"customer": order.customer, "items": order.items, "status": order.status}
 
 
-@tool(kind="action")
+@tool(kind="action", title="Charge ${amount} to the card for order {order_id}")
 def charge_card(order_id: OrderId, amount: Dollars, reason: Reason, ctx: ToolContext) -> str:
     """Charge an extra amount to the card that paid for an order, say for express delivery.
 
@@ -146,7 +146,7 @@ def was_recorded(ctx: ToolContext) -> bool:
         return shop.has_recorded(ctx.idempotency_key)
 
 
-@tool(kind="action")
+@tool(kind="action", title="Email {to}")
 async def send_email(
     to: Address,
     subject: Annotated[str, Field(min_length=1, max_length=200, description="One line.")],
