@@ -1,16 +1,20 @@
 """The demo's workspace: the people whom the support starter's policy names, and things to ask."""
 
-from bot.playground.slack import SlackStandIn
+from bot.playground.bench import Prompt, Setup
+from bot.playground.isolation import has_api_key
+from bot.playground.stage import Stage
 
 PROMPTS = (
     "order A-1042 arrived broken, refund it and email the customer",
+    "refund $600 of order A-1045",
+    "refund every order in shipment SH-77",
     "cancel order A-1043",
     "charge $12 to A-1046 for express delivery",
-    "find delayed orders",
     "주문 A-1048이 파손됐어요. 환불하고 고객에게 메일을 보내 주세요",
 )
-FOLLOW_UPS = ("make it $40 instead",)
+_FOLLOW_UPS = ("make it $40 instead", "stop")
 
+_CHANNELS = {"C0SUPPORT": "support", "C0APPROVALS": "approvals"}
 _ROLES = {
     "U0AGENT": "Support agent",
     "U0LEAD": "Support lead",
@@ -21,12 +25,20 @@ _ROLES = {
 }
 
 
-def populate(slack: SlackStandIn) -> None:
-    slack.add_channel("C0SUPPORT", "support")
-    slack.add_channel("C0APPROVALS", "approvals")
+def prepare(stage: Stage) -> Setup:
+    slack = stage.slack
+    for id, name in _CHANNELS.items():
+        slack.add_channel(id, name)
     for id, role in _ROLES.items():
         user = slack.add_user(id, role, guest=id == "U0GUEST")
         user.email = f"{user.handle}@shop.example"
         slack.dm(id)
     slack.add_group("S0LEADS", "support-leads", ["U0LEAD", "U0LEAD2"])
     slack.add_group("S0FINANCE", "finance", ["U0FINANCE", "U0CONTROLLER"])
+    return Setup(
+        people=list(_ROLES),
+        channels=list(_CHANNELS),
+        model="claude" if has_api_key(stage.config.parent) else "script",
+        prompts=[Prompt(text) for text in PROMPTS],
+        follow_ups=[Prompt(text) for text in _FOLLOW_UPS],
+    )

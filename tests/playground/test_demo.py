@@ -1,95 +1,92 @@
-import asyncio
-import os
-import re
-import shutil
 import socket
 import sys
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from bot.core.errors import SetupError
 from bot.playground import demo
 from bot.playground.loopback import HOST
-from bot.playground.process import environment
-
-CHROMIUM = shutil.which("chromium")
+from tests.support.browser import chromium, serving, visiting
 
 
-@pytest.fixture
-async def address(tmp_path):
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "bot", "demo", "--port", "0"),
-        env=os.environ | {"ANTHROPIC_API_KEY": "", "TMPDIR": str(tmp_path)},
-        stdout=asyncio.subprocess.PIPE,
-    )
-    try:
-        line = await process.stdout.readline()
-        assert line, "the demo did not start"
-        yield re.search(r"http://127\.0\.0\.1:\d+", line.decode())[0]
-    finally:
-        if process.returncode is None:
-            process.terminate()
-        await process.communicate()
-    assert process.returncode == 0
-    assert list(tmp_path.iterdir()) == []
+@pytest.fixture(scope="module")
+async def _shared(tmp_path_factory):
+    async with (
+        chromium() as browser,
+        serving(sys.executable, "-m", "bot", "demo", folder=tmp_path_factory.mktemp("demo")) as url,
+        visiting(browser, url) as visitor,
+    ):
+        yield visitor
 
 
 @pytest.fixture
-async def page(address):
-    problems = []
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
-        page = await browser.new_page()
-        page.on("pageerror", lambda error: problems.append(error))
-        expect.set_options(timeout=20_000)
-        await page.goto(address)
-        yield page
-        await browser.close()
-    assert problems == []
+async def you(_shared):
+    await _shared.page.set_viewport_size({"width": 1280, "height": 800})
+    await _shared.button("support").click()
+    await _shared.become("Support agent")
+    return _shared
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
-async def test_a_lead_approves_the_refund_and_declines_the_email(page):
-    await expect(page.get_by_text("A script is playing Claude")).to_be_visible()
-    await page.get_by_role("button", name="arrived broken").click()
-    await page.keyboard.press("Enter")
-    thread = page.get_by_role("region", name="Thread")
-    approve = thread.get_by_role("button", name="Approve", exact=True)
-    await expect(approve).to_have_count(2)
+async def test_a_lead_approves_the_refund_and_declines_the_email(you):
+    await expect(you.page.get_by_text("A script is playing Claude")).to_be_visible()
+    await you.pick("arrived broken")
+    await you.button("Approve", you.message("Refund $180.00 on order A-1042")).click()
+    await expect(you.thread).to_contain_text("Only visible to you")
 
-    await approve.first.click()
-    await expect(thread.get_by_text("Only visible to you")).to_be_visible()
+    await you.become("Support lead")
+    await expect(you.thread).not_to_contain_text("Only visible to you")
+    await you.button("Approve", you.message("refund_order")).click()
+    await you.button("Decline", you.message("send_email")).click()
 
-    await page.get_by_role("radio", name="Support lead").check()
-    await expect(thread.get_by_text("Only visible to you")).to_have_count(0)
-    cards = thread.get_by_role("article")
-    await cards.filter(has_text="refund_order").get_by_role("button", name="Approve").click()
-    email = cards.filter(has_text="send_email")
-    await email.get_by_role("button", name="Decline", exact=True).click()
+    await expect(you.thread).to_contain_text("Refund of $180.00 on A-1042: done.")
+    await expect(you.thread).to_contain_text("example.com: declined, so it did not run.")
+    await expect(you.button("Approve")).to_have_count(0)
+    for step in ("tokens in", 'rule "other refunds"', "Click refused", "Support lead approved"):
+        await expect(you.trace).to_contain_text(step)
+    await you.button("Mailbox").click()
+    await expect(you.page.get_by_text("No mail yet")).to_be_visible()
 
-    await expect(thread).to_contain_text("Refund of $180.00 on A-1042: done.")
-    await expect(thread).to_contain_text("example.com: declined, so it did not run.")
-    await expect(approve).to_have_count(0)
-    await page.get_by_role("button", name="Mailbox").click()
-    await expect(page.get_by_text("No mail yet")).to_be_visible()
+
+async def test_an_edit_on_a_phone_is_checked_and_is_what_runs(you):
+    await you.page.set_viewport_size({"width": 375, "height": 740})
+    await you.ask("charge $12 to A-1046 <img src=x>")
+    await expect(you.thread).to_contain_text("<img src=x>")
+    await you.button("Edit").click()
+    amount = you.page.get_by_role("dialog").get_by_label("amount")
+    await amount.fill("-1")
+    await amount.press("Enter")
+    await expect(amount).to_have_attribute("aria-invalid", "true")
+    await amount.fill("9")
+    await amount.press("Enter")
+    await expect(you.thread).to_contain_text("Charge $9 to the card")
+
+    await you.become("Support lead")
+    await you.button("Approve").click()
+    await expect(you.thread).to_contain_text("Charge of $9 on A-1046: done.")
+    assert await you.page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+async def test_a_large_refund_needs_two_votes_and_the_first_survives_a_kill(you):
+    await you.pick("refund $600")
+    await expect(you.thread).to_contain_text("Its card is in #approvals")
+    await you.button("approvals").click()
+    card = you.message("Refund $600 on order A-1045")
+    await you.become("Finance")
+    await you.button("Approve", card).click()
+    await expect(card).to_contain_text("1 of 2")
+
+    await you.button("Kill and restart").click()
+    await expect(you.status).to_have_text("Restarting")
+    await expect(you.status).to_have_text("Running")
+
+    await you.become("Controller")
+    await you.button("Approve", card).click()
+    await expect(card).to_contain_text("Done")
+    await expect(card).to_contain_text("@Finance")
+    await expect(you.trace).to_contain_text("The bot was killed")
 
 
 async def test_a_busy_port_names_the_fix():
     with socket.create_server((HOST, 0)) as taken, pytest.raises(SetupError, match="--port"):
-        await demo.serve(taken.getsockname()[1])
-
-
-async def test_a_bot_that_cannot_start_is_quoted(tmp_path, monkeypatch):
-    (tmp_path / "sayso.yaml").write_text("modle: claude-sonnet-5-6\n")
-    monkeypatch.setattr(demo, "_STARTER", tmp_path)
-    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
-    with pytest.raises(SetupError, match="modle"):
-        await demo.serve(0)
-
-
-def test_the_bot_inherits_no_way_into_production(monkeypatch):
-    secrets = {"REDIS_URL", "SLACK_SIGNING_SECRET", "SMTP_PASSWORD", "SAYSO_AUDIT_KEY"}
-    for name in secrets:
-        monkeypatch.setenv(name, "production")
-    assert not secrets & environment({}).keys()
+        await demo.serve(taken.getsockname()[1], print)

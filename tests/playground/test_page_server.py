@@ -1,13 +1,17 @@
+import asyncio
 import json
 
 import aiohttp
 import aiosmtplib
 import pytest
 
+from bot.playground.bench import Bench, Setup
 from bot.playground.loopback import HOST, listening
 from bot.playground.mailbox import Mailbox
-from bot.playground.page import Scene, application
+from bot.playground.page import application
 from bot.playground.page.composer import encode
+from bot.playground.process import BotProcess
+from bot.playground.stage import Stage
 
 SAY = {"user": "U0AGENT", "channel": "C0SUPPORT", "text": "@Sayso hello"}
 
@@ -19,10 +23,16 @@ async def inbox(workspace):
 
 
 @pytest.fixture
-async def http(workspace, inbox):
-    app = application(Scene(workspace, inbox, prompts=[], follow_ups=[], scripted=True))
+def bench(workspace, inbox, tmp_path):
+    config = tmp_path / "sayso.yaml"
+    stage = Stage(config, workspace, None, inbox, BotProcess(config, lambda: None), {})
+    return Bench(stage, lambda: Setup(["U0AGENT"], ["C0SUPPORT"], "viewer"))
+
+
+@pytest.fixture
+async def http(bench):
     async with (
-        listening(app) as origin,
+        listening(application(bench)) as origin,
         aiohttp.ClientSession(origin, headers={"Origin": origin}) as session,
     ):
         yield session
@@ -88,3 +98,14 @@ async def test_the_scene_follows_messages_and_mail(http, inbox):
         )
         [mail] = (await next_scene(scenes))["mail"]
     assert (mail["subject"], mail["recipients"]) == ("Your refund", ["customer@example.com"])
+
+
+async def test_a_turn_of_the_model_is_taken_once_and_only_if_well_formed(workspace, bench, http):
+    turn = asyncio.create_task(bench.puppet({"messages": [{"role": "user", "content": "hello"}]}))
+    [cue] = await workspace.until(lambda: bench.puppet.cues)
+    assert cue["told"] == ["hello"]
+    for arguments, status in [([1], 400), ({"name": "x"}, 200), ({}, 409)]:
+        move = {"cue": cue["id"], "tool": "anything", "arguments": arguments}
+        async with http.post("/model/call", json=move) as response:
+            assert response.status == status
+    assert (await turn).blocks[0]["input"] == {"name": "x"}

@@ -33,7 +33,8 @@ class Chat:
             for use, result in zip(self.uses, results, strict=True)
         ]
         asked = request and f'<message from="Agent (U1)" to="you">@Sayso {request}</message>'
-        self.messages.append(briefing.user_turn([text for text in (note, asked) if text], blocks))
+        blocks += [say(text) for text in (note, asked) if text]
+        self.messages.append({"role": "user", "content": blocks})
         reply = respond({"messages": self.messages})
         self.uses = [] if isinstance(reply, str) else list(reply.blocks)
         self.messages.append({"role": "assistant", "content": self.uses or [say(reply)]})
@@ -42,7 +43,7 @@ class Chat:
 
 def refund(status, **fields):
     arguments = {"order_id": "A-1042", "amount": "25"}
-    common = {"use_id": "", "step": 1, "tool": "refund_order", "requesters": []}
+    common = {"use_id": "", "run": "", "step": 1, "tool": "refund_order", "requesters": []}
     return Call(id="r1", arguments=arguments, status=status, **common, **fields)
 
 
@@ -116,3 +117,16 @@ def test_a_question_or_a_no_proposes_nothing(chat, prompt):
 
 def test_anything_else_gets_a_list_of_what_it_can_do(chat):
     assert "I am a script" in chat.send(request="write me a poem")
+
+
+def test_a_shipment_is_read_to_its_end_and_refunded_in_one_step(chat):
+    orders = json.dumps([json.loads(ORDER) | {"id": f"B-{2000 + n}"} for n in range(70)])
+    chat.send(request="refund every order in shipment SH-77")
+    [(tool, rest)] = chat.send(briefing.page("r1", orders))
+    assert tool == "read_result"
+    calls = chat.send(briefing.page("r1", orders, rest["offset"]))
+    assert [tool for tool, _ in calls] == ["refund_order"] * 70
+    assert chat.send(*["Refunded."] * 69, briefing.labelled(Status.DECLINED, "No.")) == (
+        "- **Refund of $180.00 on B-2000, and 68 more like it**: done.\n"
+        "- **Refund of $180.00 on B-2069**: declined, so it did not run."
+    )

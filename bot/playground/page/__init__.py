@@ -1,6 +1,5 @@
 """The page on which one person plays everyone in the stand-in workspace."""
 
-from bot.playground.page.scene import Scene
 from bot.playground.page.server import application
 
-__all__ = ["Scene", "application"]
+__all__ = ["application"]

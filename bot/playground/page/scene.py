@@ -1,49 +1,46 @@
 """Everything that the page shows, as one JSON document."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
-from bot.playground.mailbox import Mailbox
+from bot.playground.bench import Bench
 from bot.playground.slack import Ephemeral, Message, SlackStandIn, View
 from bot.playground.slack.wire import WORKSPACE_URL, Json
 
+_TRACE_LENGTH = 1_000
 
-@dataclass(frozen=True)
-class Scene:
-    slack: SlackStandIn
-    mailbox: Mailbox
-    prompts: Sequence[str]
-    follow_ups: Sequence[str]
-    scripted: bool
 
-    def to_json(self) -> Json:
-        slack = self.slack
-        return {
-            "bot": slack.bot_user_id,
-            "connected": slack.connections > 0,
-            "scripted": self.scripted,
-            "prompts": list(self.prompts),
-            "followUps": list(self.follow_ups),
-            "workspaceUrl": WORKSPACE_URL,
-            "users": [
-                {"id": user.id, "name": user.name, "bot": user.bot, "guest": user.guest}
-                for user in slack.users.values()
-            ],
-            "groups": [asdict(group) for group in slack.groups.values()],
-            "channels": [
-                {"id": channel.id, "name": channel.name, "dmWith": channel.dm_with}
-                for channel in slack.channels.values()
-            ],
-            "messages": [_message(message) for message in self.messages()],
-            "modals": {user: _view(view) for user in slack.users if (view := slack.modal(user))},
-            "homes": {user: _view(view) for user, view in slack.homes.items()},
-            "mail": [asdict(mail) for mail in self.mailbox.mail],
-        }
+def scene(bench: Bench) -> Json:
+    slack, events = bench.stage.slack, bench.stage.bot.events
+    first = max(len(events) - _TRACE_LENGTH, 0)
+    return {
+        "setup": asdict(bench.setup),
+        "starting": bench.starting,
+        "problem": bench.problem,
+        "cues": bench.puppet.cues,
+        "trace": [event | {"number": n} for n, event in enumerate(events[first:], first)],
+        "mail": [asdict(mail) for mail in bench.stage.mailbox.mail],
+        "bot": slack.bot_user_id,
+        "workspaceUrl": WORKSPACE_URL,
+        "users": [
+            {"id": user.id, "name": user.name, "bot": user.bot, "guest": user.guest}
+            for user in slack.users.values()
+        ],
+        "groups": [asdict(group) for group in slack.groups.values()],
+        "channels": [
+            {"id": channel.id, "name": channel.name, "dmWith": channel.dm_with}
+            for channel in slack.channels.values()
+        ],
+        "messages": [_message(message) for message in messages(slack)],
+        "statuses": slack.statuses,
+        "modals": {user: _view(view) for user in slack.users if (view := slack.modal(user))},
+        "homes": {user: _view(view) for user, view in slack.homes.items()},
+    }
 
-    def messages(self) -> list[Message | Ephemeral]:
-        """Public messages and private notices together, oldest first."""
-        both: list[Message | Ephemeral] = [*self.slack.history.values(), *self.slack.ephemerals]
-        return sorted(both, key=lambda message: float(message.ts))
+
+def messages(slack: SlackStandIn) -> list[Message | Ephemeral]:
+    """Public messages and private notices together, oldest first."""
+    both: list[Message | Ephemeral] = [*slack.history.values(), *slack.ephemerals]
+    return sorted(both, key=lambda message: float(message.ts))
 
 
 def _message(message: Message | Ephemeral) -> Json:

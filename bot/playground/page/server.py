@@ -8,11 +8,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
+from bot.playground.bench import Bench
+from bot.playground.claude import Turn, call, say
 from bot.playground.loopback import HOST
 from bot.playground.page.composer import encode
-from bot.playground.page.scene import Scene
+from bot.playground.page.scene import messages, scene
 from bot.playground.slack.interactions import Clickable
-from bot.playground.slack.wire import Violation
+from bot.playground.slack.wire import Json, Violation
 
 _STATIC = Path(__file__).parent / "static"
 _HEADERS = {
@@ -44,8 +46,19 @@ class _Submit(_Act):
     entries: dict[str, str | list[str]]
 
 
-def application(scene: Scene) -> web.Application:
-    routes = _Routes(scene)
+class _Call(BaseModel):
+    cue: str
+    tool: str
+    arguments: Json
+
+
+class _Answer(BaseModel):
+    cue: str
+    text: str = Field(pattern=r"\S")
+
+
+def application(bench: Bench) -> web.Application:
+    routes = _Routes(bench)
     app = web.Application(middlewares=[_same_origin, _plain_errors])
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
@@ -58,6 +71,9 @@ def application(scene: Scene) -> web.Application:
             web.post("/submit", routes.submit),
             web.post("/close-modal", routes.close_modal),
             web.post("/open-home", routes.open_home),
+            web.post("/model/call", routes.call),
+            web.post("/model/answer", routes.answer),
+            web.post("/kill", routes.kill),
         ]
     )
     return app
@@ -95,9 +111,9 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
 
 
 class _Routes:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._slack = scene.slack
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._slack = bench.stage.slack
 
     async def index(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(_STATIC / "index.html")
@@ -110,7 +126,7 @@ class _Routes:
             await response.prepare(request)
             while True:
                 changed = self._slack.changes.next
-                if (document := json.dumps(self._scene.to_json())) != sent:
+                if (document := json.dumps(scene(self._bench))) != sent:
                     await response.write(f"data: {document}\n\n".encode())
                     sent = document
                 await changed.wait()
@@ -129,7 +145,7 @@ class _Routes:
         act = _Click.model_validate_json(await request.read())
         views = filter(None, [self._slack.modal(act.user), self._slack.home(act.user)])
         surfaces: dict[str, Clickable] = {view.id: view for view in views}
-        surfaces |= {message.ts: message for message in self._scene.messages()}
+        surfaces |= {message.ts: message for message in messages(self._slack)}
         if not await self._slack.click(act.user, surfaces[act.surface], act.label, nth=act.nth):
             raise web.HTTPGatewayTimeout(text=_NO_ACK)
         return web.json_response({})
@@ -145,4 +161,18 @@ class _Routes:
     async def open_home(self, request: web.Request) -> web.Response:
         user = self._slack.users[_Act.model_validate_json(await request.read()).user]
         await self._slack.open_home(user.id)
+        return web.json_response({})
+
+    async def call(self, request: web.Request) -> web.Response:
+        act = _Call.model_validate_json(await request.read())
+        self._bench.puppet.answer(act.cue, Turn(call(act.tool, **act.arguments)))
+        return web.json_response({})
+
+    async def answer(self, request: web.Request) -> web.Response:
+        act = _Answer.model_validate_json(await request.read())
+        self._bench.puppet.answer(act.cue, Turn(say(act.text)))
+        return web.json_response({})
+
+    async def kill(self, request: web.Request) -> web.Response:
+        self._bench.kill()
         return web.json_response({})

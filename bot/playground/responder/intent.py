@@ -33,6 +33,13 @@ class Intent:
     """The arguments for `search_orders`, if the request calls for it."""
     text: str
 
+    @property
+    def bulk_action(self) -> str | None:
+        """The tool to call on every order of a shipment, if that is the request."""
+        shipment = (self.search or {}).get("text", "").upper().startswith("SH-")
+        one = self.actions in (["refund_order"], ["cancel_order"])
+        return self.actions[0] if shipment and one else None
+
     @classmethod
     def of(cls, request: str) -> Self:
         text = re.sub(r"(?<!\S)@Sayso[,:]?", "", request).strip()

@@ -8,6 +8,7 @@ PHRASES: dict[Language, dict[str, str]] = {
         "cancel_order": "Cancellation of {order_id}",
         "charge_card": "Charge of ${amount} on {order_id}",
         "send_email": "Email to {to}",
+        "many": "{first}, and {count} more like it",
         "done": "done.",
         "declined_by_user": "declined, so it did not run.",
         "approval_expired": "nobody approved it in time, so it did not run.",
@@ -26,6 +27,7 @@ PHRASES: dict[Language, dict[str, str]] = {
         "which_order": "Which order? Give me its id, such as A-1042.",
         "how_much": "How much should I charge? Give me an amount, such as $12.",
         "nothing_left": "Order {id} has been refunded in full, so there is nothing left to refund.",
+        "all_settled": "That has already been done for every order in the shipment.",
         "nothing_to_amend": "There is no refund or charge here that can still be changed.",
         "damaged": "Arrived damaged",
         "requested": "Requested by the support team",
@@ -40,6 +42,7 @@ PHRASES: dict[Language, dict[str, str]] = {
             "- find delayed orders\n"
             "- order A-1042 arrived broken, refund it and email the customer\n"
             "- make it $40 instead\n"
+            "- refund every order in shipment SH-77\n"
             "- cancel order A-1043\n"
             "- charge $12 to A-1046 for express delivery\n\n"
             "Set `ANTHROPIC_API_KEY` and start the demo again to ask anything."
@@ -50,6 +53,7 @@ PHRASES: dict[Language, dict[str, str]] = {
         "cancel_order": "{order_id} 주문 취소",
         "charge_card": "{order_id} ${amount} 청구",
         "send_email": "{to} 이메일 발송",
+        "many": "{first} 외 {count}건",
         "done": "완료했습니다.",
         "declined_by_user": "거절되어 실행하지 않았습니다.",
         "approval_expired": "기한 안에 승인되지 않아 실행하지 않았습니다.",
@@ -68,6 +72,7 @@ PHRASES: dict[Language, dict[str, str]] = {
         "which_order": "어느 주문인가요? A-1042처럼 주문 번호를 알려 주세요.",
         "how_much": "얼마를 청구할까요? $12처럼 금액을 알려 주세요.",
         "nothing_left": "{id} 주문은 이미 전액 환불되었습니다.",
+        "all_settled": "이 배송 건의 주문은 모두 이미 처리되었습니다.",
         "nothing_to_amend": "금액을 바꿀 수 있는 환불이나 청구가 없습니다.",
         "damaged": "상품이 파손되어 도착함",
         "requested": "고객지원팀 요청",

@@ -5,6 +5,7 @@ It says that something was done only when a result says so.
 
 import json
 import re
+from collections import defaultdict
 from decimal import Decimal
 
 from bot.playground.claude import Turn, call
@@ -38,7 +39,11 @@ class _Script:
         if self._intent.amends and not self._intent.order_id:
             return self._amend()
         lookup = next((use for use in transcript.since_request if use.tool in _LOOKUPS), None)
-        return self._act_on(lookup) if lookup else self._look_up()
+        if lookup is None:
+            return self._look_up()
+        if self._intent.bulk_action and (rest := lookup.rest):
+            return Turn(call("read_result", **rest))
+        return self._act_on(lookup)
 
     def _look_up(self) -> Turn | str:
         intent = self._intent
@@ -60,7 +65,11 @@ class _Script:
         orders = _orders(lookup.result)
         if not orders:
             return self._phrases["no_orders"]
-        if not intent.actions or lookup.tool == "search_orders":
+        searched = lookup.tool == "search_orders"
+        if searched and (tool := intent.bulk_action):
+            calls = [self._propose(tool, order) for order in orders if _wants(tool, order)]
+            return Turn(*calls) if calls else self._phrases["all_settled"]
+        if searched or not intent.actions:
             return self._describe(orders)
         [order] = orders
         if "charge_card" in intent.actions and not intent.amount:
@@ -92,11 +101,23 @@ class _Script:
     def _report(self) -> str:
         """A line for each action that is open or has ended since the last answer."""
         actions = [use for use in self._transcript.uses if use.tool in _ACTIONS]
-        return _bullets([self._outcome(use) for use in actions if use.open or not use.reported])
+        alike: dict[tuple[str, str], list[Use]] = defaultdict(list)
+        for use in actions:
+            if use.open or not use.reported:
+                alike[use.tool, use.status].append(use)
+        return _bullets([line for uses in alike.values() for line in self._outcomes(uses)])
 
-    def _outcome(self, use: Use) -> str:
-        ending = self._phrases.get(use.status, self._phrases["not_run"]).format(result=use.result)
-        return f"**{self._phrases[use.tool].format(**use.arguments)}**: {ending}"
+    def _outcomes(self, uses: list[Use]) -> list[str]:
+        """Many calls that ended alike share a line."""
+        phrases = self._phrases
+        names = [phrases[use.tool].format(**use.arguments) for use in uses]
+        if len(uses) > _ORDERS_SHOWN:
+            names, uses = [phrases["many"].format(count=len(uses) - 1, first=names[0])], uses[:1]
+        ending = phrases.get(uses[0].status, phrases["not_run"])
+        return [
+            f"**{name}**: {ending.format(result=use.result)}"
+            for name, use in zip(names, uses, strict=True)
+        ]
 
     def _describe(self, orders: list[Json]) -> str:
         text = _bullets([self._phrases["order"].format(**o) for o in orders[:_ORDERS_SHOWN]])
@@ -111,6 +132,10 @@ def _orders(result: str) -> list[Json]:
 
 def _refundable(order: Json) -> Decimal:
     return Decimal(order["paid"]) - Decimal(order["refunded_so_far"])
+
+
+def _wants(tool: str, order: Json) -> bool:
+    return bool(_refundable(order)) if tool == "refund_order" else order["status"] != "cancelled"
 
 
 def _bullets(lines: list[str]) -> str:

@@ -11,6 +11,7 @@ _MESSAGE = re.compile(r"<message ([^>]*)>(.*)</message>", re.DOTALL)
 _ENDING = re.compile(r"<sayso>Call (\S+), .* ended: (\w+)\.")
 _LABELLED = re.compile(r"([a-z]+(?:_[a-z]+)+): (.*)", re.DOTALL)
 _REQUEST_ID = re.compile(r"request (\S+) ")
+_CUT = re.compile(r'\n\[Cut at .* result_id "(\S+)" and offset (\d+)\.\]$')
 _EDITED = re.compile(r"Its final arguments were: (?=\{)")
 
 
@@ -31,6 +32,12 @@ class Use:
     @property
     def open(self) -> bool:
         return self.status in ("waiting_for_approval", "still_running")
+
+    @property
+    def rest(self) -> Json | None:
+        """The arguments with which `read_result` gives the next page, if there is one."""
+        cut = _CUT.search(self.result)
+        return {"result_id": cut[1], "offset": int(cut[2])} if cut else None
 
 
 class Transcript:
@@ -69,6 +76,8 @@ class Transcript:
         _note_edit(use, text)
         if use.open and (found := _REQUEST_ID.search(text)):
             use.request_id = found[1]
+        if cut := next((other for other in self.uses if other.rest == use.arguments), None):
+            cut.result = _CUT.sub("", cut.result) + use.result
         if use.tool == "read_result" and (read := self._by_id(use.arguments["result_id"])):
             read.result, read.unread = use.result, False
         withdrew = use.tool == "withdraw_request" and use.status == "done"

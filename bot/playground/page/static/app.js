@@ -1,26 +1,22 @@
 // Lays the scene out on the page, and sends what the viewer types.
 
+import { drawBanner } from "./banner.js";
 import { byId, h, sync } from "./dom.js";
 import { avatar, channelFeed, homeFeed, mailFeed, threadFeed } from "./feeds.js";
 import { drawModal } from "./modal.js";
+import { drawPuppet } from "./puppet.js";
 import { act, find, go, state, watch } from "./store.js";
+import { traceFeed } from "./trace.js";
 
 const STICKY_PIXELS = 80;
-const MODEL_NOTES = {
-  scripted: [
-    "A script is playing Claude.",
-    "It knows only requests like the examples. The bot, its rules and its tools are real. " +
-      "Set ANTHROPIC_API_KEY to use Claude.",
-  ],
-  real: ["Claude is answering,", "on your API key. Slack and the mail server are local stand-ins."],
-};
 
 function places() {
-  const { channels, mail } = state.scene;
+  const { channels, mail, setup } = state.scene;
   const dm = channels.find((channel) => channel.dmWith === state.role);
   return [
-    ...channels
-      .filter((channel) => !channel.dmWith)
+    ...setup.channels
+      .map((id) => find("channels", id))
+      .filter(Boolean)
       .map((channel) => ({ id: channel.id, sign: "#", name: channel.name, channel })),
     { id: "dm", sign: "@", name: "Direct message", channel: dm },
     { id: "home", sign: "⌂", name: "App Home", feed: homeFeed },
@@ -31,27 +27,19 @@ function places() {
 const here = () => places().find((place) => place.id === state.place) ?? places()[0];
 
 function draw() {
-  const people = state.scene.users.filter((user) => !user.bot);
+  const people = state.scene.setup.people.map((id) => find("users", id));
   if (!people.some((user) => user.id === state.role)) state.role = people[0].id;
-  // A mention's thread opens on its first reply. Any sooner, it could cover a private refusal.
-  if (state.awaited && state.scene.messages.some((message) => message.thread === state.awaited)) {
-    return go({ thread: state.awaited, awaited: null });
+  // A mention's thread opens once the bot is at work. Any sooner, it could cover a refusal.
+  const { awaited, scene } = state;
+  if (awaited && (scene.statuses[awaited] || scene.messages.some((m) => m.thread === awaited))) {
+    return go({ thread: awaited, awaited: null });
   }
-  drawStatus();
+  drawBanner();
   drawRoles(people);
   drawPlaces();
+  drawPuppet();
   drawPanes(here());
   drawModal();
-}
-
-function drawStatus() {
-  const { connected, scripted } = state.scene;
-  const status = byId("status");
-  const text = state.online ? (connected ? "Running" : "Bot offline") : "Stopped";
-  if (status.textContent !== text) status.textContent = text;
-  status.classList.toggle("up", state.online && connected);
-  const [headline, detail] = MODEL_NOTES[scripted ? "scripted" : "real"];
-  sync(byId("model"), [[headline, () => h("span", {}, h("strong", {}, headline), " ", detail)]]);
 }
 
 function drawRoles(people) {
@@ -92,7 +80,8 @@ function visit(changes) {
 function drawPanes({ id, sign, name, channel, feed }) {
   const replies = channel && state.thread ? threadFeed(channel, state.thread) : [];
   const mention = channel?.dmWith ? "" : `@${find("users", state.scene.bot).name} `;
-  const { prompts, followUps } = state.scene;
+  const { prompts, follow_ups: followUps } = state.scene.setup;
+  const conversation = replies.length ? `${channel.id}:${state.thread}` : null;
   byId("place-title").textContent = sign === "#" ? `# ${name}` : name;
   byId("place-form").hidden = !channel;
   byId("thread").hidden = replies.length === 0;
@@ -102,6 +91,8 @@ function drawPanes({ id, sign, name, channel, feed }) {
   drawPrompts(byId("thread-form"), followUps, mention);
   drawFeed(byId("feed"), id, channel ? channelFeed(channel) : feed(), id !== "home");
   drawFeed(byId("replies"), state.thread, replies, true);
+  byId("trace-scope").textContent = conversation ? "This thread" : "All threads";
+  drawFeed(byId("steps"), conversation, traceFeed(conversation), true);
 }
 
 // A feed that `follows` stays at its end, unless the viewer has scrolled up to read.
@@ -130,7 +121,7 @@ function drawPrompts(form, prompts, mention) {
   };
   sync(
     form.querySelector(".prompts"),
-    prompts.map((prompt) => [mention + prompt, () => button(prompt)]),
+    prompts.map(({ text }) => [mention + text, () => button(text)]),
   );
 }
 
@@ -160,5 +151,10 @@ compose(byId("thread-form"), byId("replies"), () => state.thread);
 byId("close-thread").addEventListener("click", () => {
   go({ thread: null });
   byId("feed").focus();
+});
+byId("kill").addEventListener("click", () => act("kill"));
+byId("show-trace").addEventListener("click", ({ target }) => {
+  target.ariaPressed = target.ariaPressed === "false";
+  byId("steps").scrollTop = byId("steps").scrollHeight;
 });
 watch(draw);

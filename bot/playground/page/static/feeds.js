@@ -16,10 +16,8 @@ const visible = (channel) =>
 export function avatar(user) {
   if (user.id === state.scene.bot)
     return h("img", { class: "avatar", src: "/static/icon.svg", alt: "" });
-  const initials = user.name
-    .split(" ")
-    .map((word) => word[0])
-    .slice(0, 2);
+  const [first, ...rest] = user.name.split(" ");
+  const initials = [first[0], rest.at(-1)?.[0]];
   const colour = state.scene.users.indexOf(user) % AVATAR_COLOURS;
   return h("span", { class: `avatar colour-${colour}`, "aria-hidden": "true" }, initials);
 }
@@ -38,7 +36,9 @@ export function threadFeed(channel, ts) {
   const messages = visible(channel.id).filter((message) =>
     [message.ts, message.thread].includes(ts),
   );
-  return messages.map((message) => item(message, null));
+  const status = messages.length > 0 && state.scene.statuses[ts];
+  const working = [status, () => h("p", { class: "working hint" }, `Sayso ${status}`)];
+  return [...messages.map((message) => item(message, null)), ...(status ? [working] : [])];
 }
 
 export function homeFeed() {
@@ -61,6 +61,7 @@ function welcome(channel) {
   if (channel.dmWith) return empty("Just you and Sayso", "Here Sayso answers without a mention.");
   const steps = [
     "Mention @Sayso, or pick an example below.",
+    state.scene.setup.model === "viewer" && "Play the model: propose a call to one of your tools.",
     "Before it changes anything, Sayso posts a card in the thread.",
     "Switch to an approver’s role above, then approve or decline.",
   ];
@@ -69,7 +70,7 @@ function welcome(channel) {
     h(
       "ol",
       {},
-      steps.map((step) => h("li", {}, step)),
+      steps.filter(Boolean).map((step) => h("li", {}, step)),
     ),
   );
 }

@@ -55,7 +55,7 @@ export async function act(route, fields = {}) {
   return null;
 }
 
-function toast(text) {
+export function toast(text) {
   const element = byId("toast");
   element.textContent = text;
   element.togglePopover(true);

@@ -1,0 +1,47 @@
+// What is real and what is not, whether the bot is up, and why it is down.
+
+import { byId, h, sync } from "./dom.js";
+import { state } from "./store.js";
+
+const MODELS = {
+  script: ["A script is playing Claude.", "It knows only requests like the examples."],
+  viewer: ["You play the model,", "at no cost."],
+  claude: ["Claude is answering,", "on your API key."],
+};
+
+export function drawBanner() {
+  const { setup, starting, problem } = state.scene;
+  const trouble = starting ? "Restarting" : problem && "Bot is down";
+  const status = state.online ? trouble || "Running" : "Stopped";
+  if (byId("status").textContent !== status) byId("status").textContent = status;
+  byId("status").classList.toggle("up", status === "Running");
+  byId("kill").disabled = !state.online;
+  byId("kind").textContent = setup.project ? "workbench" : "playground";
+  document.title = setup.project ? `${setup.project} · Sayso workbench` : "Sayso playground";
+  sync(byId("model"), [[[setup.model, setup.project], () => note(setup)]]);
+  sync(byId("problem"), problem ? [[problem, () => explain(problem, setup)]] : []);
+}
+
+function note({ model, project }) {
+  const [headline, detail] = MODELS[model];
+  const aside = (text) => h("span", { class: "aside" }, ` ${text}`);
+  return h(
+    "span",
+    {},
+    project && [h("strong", {}, "Your tools really run."), aside("Slack and email are stand-ins.")],
+    project && " ",
+    h("strong", {}, headline),
+    ` ${detail}`,
+    !project && aside("The bot, its rules and its tools are real."),
+    model !== "claude" && aside("Set ANTHROPIC_API_KEY to use Claude."),
+  );
+}
+
+const explain = (problem, { project }) =>
+  h(
+    "div",
+    {},
+    h("strong", {}, "The bot is down."),
+    project && " It starts again when you save a file, and open cards are kept.",
+    h("pre", {}, problem),
+  );

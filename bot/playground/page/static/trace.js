@@ -1,0 +1,98 @@
+// The bot's own log, as a trace of each run. The log holds ids and outcomes, never anyone's words.
+
+import { h } from "./dom.js";
+import { find, state } from "./store.js";
+
+const who = (event) => find("users", event.user)?.name ?? event.user;
+const count = (number) => number.toLocaleString("en");
+const spaced = (name) => String(name).replaceAll(/[._]/g, " ");
+const VERDICTS = { allow: "Allowed", ask: "Needs approval", deny: "Denied" };
+const BAD = ["failed", "invalid", "denied", "deny", "declined", "expired", "unknown"];
+const QUIET = /^(event\.(stored|repeated)|bot\.(draining|stopped)|call\.started)$/;
+const ENVELOPE = ["event", "level", "timestamp", "number", "conversation", "run", "call"];
+
+// Each gives a kind, a headline and details.
+const ROWS = {
+  "request.received": (e) => ["person", `${who(e)} asked`],
+  "request.answered": (e) => ["person", `${who(e)} was answered without the model`],
+  "request.halted": () => ["bad", "The run was cut short"],
+  "model.called": (e) => ["model", "Model step", spaced(e.outcome), tokens(e)],
+  "call.proposed": (e) => ["rule", VERDICTS[e.outcome], e.tool, e.rule ?? "no rule matches"],
+  "call.capped": (e) => ["rule", "Past a cap, so it asks", e.tool, e.rule],
+  "call.asked": (e) => ["rule", "Card posted", e.tool],
+  "call.voted": (e) => ["person", `${who(e)} approved`, e.tool],
+  "call.seconded": (e) => ["person", `${who(e)} agreed to the edit`, e.tool],
+  "call.edited": (e) => ["person", `${who(e)} edited`, e.tool],
+  "call.break_glass": (e) => ["person", `${who(e)} broke glass`, e.tool],
+  "click.refused": (e) => ["bad", `Click refused: ${who(e)}`, e.tool],
+  "tool.called": (e) => ["tool", "Tool ran", e.tool, e.outcome],
+  "call.ended": (e) => ["tool", `Call ${e.outcome}`, e.tool, e.user && `by ${who(e)}`],
+  "tool.raised": (e) => ["bad", `The tool raised ${e.error}`, e.traceback?.at(-1)],
+  "config.warning": (e) => ["bad", "Warning", e.problem],
+  "library.log": (e) => ["bot", `Logged by ${e.logger}`, e.message],
+  "bot.output": (e) => ["bot", "Printed", e.text],
+  "bot.ready": (e) => ["bot", "The bot started", `${e.tools} tools`],
+  "bench.killed": () => ["bad", "The bot was killed", "SIGKILL"],
+  "bench.reloaded": () => ["bot", "Files changed"],
+};
+
+function tokens(event) {
+  if (event.input_tokens === undefined) return null;
+  const read = event.input_tokens + event.cache_read_tokens + event.cache_write_tokens;
+  return `${count(read)} tokens in, ${count(event.output_tokens)} out`;
+}
+
+function otherRow(event) {
+  const fields = Object.entries(event).filter(([name]) => !ENVELOPE.includes(name));
+  const details = fields.map(([name, value]) => `${name}: ${value}`);
+  return [event.level === "info" ? "bot" : "bad", event.event, ...details];
+}
+
+// A call that ran has its row already, and Slack's SDK says nothing that an author can act on.
+const isNoise = (event) =>
+  QUIET.test(event.event) ||
+  (event.event === "call.ended" && event.outcome === "done") ||
+  (event.level === "warning" && /slack_(bolt|sdk)/.test(`${event.logger} ${event.message}`));
+
+// Follows the open thread, or else everything.
+export function traceFeed(conversation) {
+  const events = state.scene.trace.filter(
+    (e) => !isNoise(e) && (!conversation || (e.conversation ?? conversation) === conversation),
+  );
+  let run;
+  return folded(events).flatMap(({ event, calls: { size: times } }) => {
+    const row = [[event.number, times], () => drawRow(event, times)];
+    if (!event.run || event.run === run) return [row];
+    run = event.run;
+    return [[[event.number, event.run], () => h("h3", {}, `Run ${event.run}`)], row];
+  });
+}
+
+// Forty refunds in one step take one row for each thing that befell them, not forty.
+function folded(events) {
+  const rows = [];
+  let recent = new Map();
+  for (const event of events) {
+    const key = JSON.stringify([event.event, event.tool, event.outcome, event.rule, event.user]);
+    if (!event.call || event.event === "click.refused") recent = new Map();
+    if (!recent.has(key) || recent.get(key).calls.has(event.call)) {
+      recent.set(key, { event, calls: new Set() });
+      rows.push(recent.get(key));
+    }
+    recent.get(key).calls.add(event.call);
+  }
+  return rows;
+}
+
+function drawRow(event, times) {
+  const [kind, headline, ...details] = (ROWS[event.event] ?? otherRow)(event);
+  const ms = event.duration_ms;
+  const duration = ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms} ms`;
+  return h(
+    "div",
+    { class: `step ${BAD.includes(event.outcome) ? "bad" : kind}` },
+    h("strong", {}, headline, times > 1 && ` × ${times}`),
+    ms !== undefined && times === 1 && h("span", { class: "hint" }, duration),
+    h("p", { class: "hint" }, details.filter(Boolean).join(" · ")),
+  );
+}

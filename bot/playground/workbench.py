@@ -1,0 +1,80 @@
+"""`sayso dev`: the playground on someone's own project, reloaded whenever its files change."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from watchfiles import PythonFilter, awatch
+
+from bot.config.approvals import Example
+from bot.config.project import load_project
+from bot.config.settings import Settings
+from bot.core.errors import SetupError
+from bot.playground.bench import Bench, Prompt, Setup
+from bot.playground.cast import Cast
+from bot.playground.hosting import alongside, hosted
+from bot.playground.isolation import has_api_key
+from bot.playground.stage import Stage, open_stage
+
+_PROMPTS = 5
+
+
+async def serve(config: Path, port: int, tell: Callable[[str], None]) -> None:
+    """Run until cancelled. A mistake in the project is reported, and waits to be put right."""
+    if not config.is_file():  # noqa: ASYNC240 (nothing else is running yet)
+        raise SetupError(
+            f"There is no {config}. Run `sayso init` to start a project, or name its file with "
+            "--config."
+        )
+    async with open_stage(config) as stage:
+        bench = Bench(stage, _Reader(stage).prepare)
+        async with alongside(_reload_on_change(bench)), hosted(bench, port) as address:
+            tell(f"The workbench for {config} is at {address} (Ctrl-C stops it)")
+            tell("Slack and email are stand-ins, but your tools really run, with your .env.")
+            changes = stage.slack.changes
+            while True:
+                problem = await changes.wait_for(lambda: bench.problem)
+                tell(f"The bot is down until this is put right:\n{problem}")
+                await changes.wait_for(lambda: not bench.problem)
+
+
+async def _reload_on_change(bench: Bench) -> None:
+    config = bench.stage.config
+    # Not every file: the project's own tools may write there.
+    sources = PythonFilter(extra_extensions=(".yaml", ".yml", ".env", config.name))
+    async for _ in awatch(config.parent, watch_filter=sources, ignore_permission_denied=True):
+        bench.reload()
+
+
+class _Reader:
+    """While the project cannot be read, its last good settings keep the page as it was."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._settings = Settings()
+        self._has_key = False
+
+    def prepare(self) -> Setup:
+        config, mistake = self._stage.config, None
+        try:
+            self._settings = load_project(config).settings
+            self._has_key = has_api_key(config.parent)
+        except SetupError as error:
+            mistake = str(error)
+        cast = Cast(self._stage.slack, self._settings)
+        cases = sorted(self._settings.approvals.tests, key=lambda case: case.expect != "ask")
+        prompts = {prompt.text: prompt for prompt in map(_prompt, cases)}
+        return Setup(
+            people=cast.people,
+            channels=cast.channels,
+            model="claude" if self._has_key else "viewer",
+            prompts=[*list(prompts.values())[:_PROMPTS], Prompt("help")],
+            follow_ups=[Prompt("stop")],
+            project=config.parent.name,
+            mistake=mistake,
+        )
+
+
+def _prompt(case: Example) -> Prompt:
+    values = ", ".join(f"{name} {value}" for name, value in case.args.items())
+    text = ": ".join(filter(None, [case.tool.replace("_", " "), values]))
+    return Prompt(text, case.tool, case.model_dump(mode="json")["args"])

@@ -1,0 +1,45 @@
+import pytest
+
+from bot.config.settings import Settings
+from bot.playground.cast import Cast
+from bot.playground.slack import SlackStandIn
+
+POLICY = {
+    "teams": {"risk": ["risk@shop.example", "@auditors"]},
+    "admins": ["U0ADMIN"],
+    "profiles": {"billing": {"channels": ["C0BILLING"]}},
+    "approvals": {
+        "approvers": ["@support-leads"],
+        "channel": "C0CARDS",
+        "rules": [{"tool": "*", "then": "ask", "approvers": ["team:risk"], "votes": 3}],
+    },
+}
+
+
+@pytest.fixture
+def slack():
+    return SlackStandIn()
+
+
+def test_everyone_and_everywhere_that_a_project_names_is_there(slack):
+    cast = Cast(slack, Settings.model_validate(POLICY))
+    assert [slack.users[id].name for id in cast.people] == [
+        "Requester",
+        *("Support leads 1", "Support leads 2"),
+        *("risk@shop.example", "Auditors 1", "Auditors 2", "Auditors 3", "Auditors 4"),
+        *("U0ADMIN", "Guest"),
+    ]
+    assert [slack.channels[id].name for id in cast.channels] == ["general", "billing", "approvals"]
+    assert Cast(slack, Settings.model_validate(POLICY)).people == cast.people
+
+
+def test_the_first_person_and_channel_are_among_those_that_may_ask(slack):
+    access = {"people": ["@support-leads", "U0AGENT"], "channels": ["C0BILLING"]}
+    cast = Cast(slack, Settings.model_validate(POLICY | {"access": access}))
+    assert (cast.people[0], cast.channels[0]) == ("U0AGENT", "C0BILLING")
+
+
+@pytest.mark.parametrize("entry", ["team:nobody", "the boss"])
+def test_an_entry_that_names_nobody_is_an_error(slack, entry):
+    with pytest.raises(LookupError, match=entry.removeprefix("team:")):
+        Cast(slack, Settings()).members(entry)
