@@ -1,0 +1,126 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bot import starters, testing
+from bot.core.errors import SetupError
+from bot.testing import Refused, Sayso, call
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text(), re.DOTALL)
+PRODUCTION = {
+    "REDIS_URL": "unix:///production/redis.sock",
+    "SLACK_BOT_TOKEN": "xoxb-production",
+    "SLACK_SIGNING_SECRET": "production",
+    "ANTHROPIC_API_KEY": "production",
+    "ANTHROPIC_AUTH_TOKEN": "production",
+    "SMTP_PASSWORD": "production",
+    "SAYSO_AUDIT_KEY": "production",
+}
+PROBE = '''
+
+@tool(kind="data")
+def variables_holding(text: str) -> dict[str, list[str]]:
+    """Name the variables that hold some text."""
+    return {"names": [name for name, value in os.environ.items() if value.endswith(text)
+        or f"/{text}/" in value]}
+'''
+MORE_SETTINGS = """
+language: ko
+access: {channels: [C0SUPPORT, direct]}
+"""
+
+
+@pytest.fixture(scope="module")
+def sayso(tmp_path_factory):
+    """The support starter, in Korean, with production named both in the shell and in .env."""
+    folder = tmp_path_factory.mktemp("project")
+    for file in starters.files("support"):
+        shutil.copy(file, folder)
+    dotenv = "".join(f"{name}={value}\n" for name, value in PRODUCTION.items())
+    additions = {"tools.py": PROBE, "sayso.yaml": MORE_SETTINGS, ".env": f"{dotenv}SHOP=production"}
+    for name, text in additions.items():
+        with (folder / name).open("a") as file:
+            file.write(text)
+    with pytest.MonkeyPatch.context() as shell:
+        for name, value in PRODUCTION.items():
+            shell.setenv(name, value)
+        with Sayso(folder / "sayso.yaml") as sayso:
+            yield sayso
+
+
+def refund(order, amount):
+    return call("refund_order", order_id=order, amount=amount, reason="Broken")
+
+
+def test_the_public_names_never_change():
+    assert set(testing.__all__) == {
+        "Call",
+        "Card",
+        "Mail",
+        "Refused",
+        "Result",
+        "Sayso",
+        "Thread",
+        "call",
+    }
+
+
+def test_production_is_out_of_reach_though_the_tools_get_their_own_variables(sayso):
+    [result] = sayso.mention("look", call("variables_holding", text="production")).results()
+    assert json.loads(result.text) == {"names": ["SHOP"]}
+
+
+def test_the_first_example_in_the_docs_is_the_blank_starters_test():
+    assert EXAMPLES[0] in (ROOT / "bot/starters/blank/test_notes.py").read_text()
+
+
+def test_the_other_examples_in_the_docs_pass(sayso):
+    names = {}
+    exec(EXAMPLES[1], names)
+    for test in [value for name, value in names.items() if name.startswith("test_")]:
+        test(sayso)
+
+
+def test_approving_as_nobody_in_particular_casts_every_vote(sayso):
+    thread = sayso.mention("refund", refund("A-1050", 640), channel="direct")
+    card = thread.card()
+    card.approve()
+    assert [result.outcome for result in thread.results()] == ["done"]
+    with pytest.raises(AssertionError, match="no button to approve"):
+        card.approve()
+
+
+def test_a_thread_that_is_decided_late_keeps_its_own_script(sayso):
+    first = sayso.mention("refund", refund("A-1053", 60), call("lookup_order", order_id="A-1053"))
+    second = sayso.mention("refund", refund("A-1044", 60), call("lookup_order", order_id="nope"))
+    first.card().decline(by=first.requester)
+    second.card().decline()
+    assert [result.outcome for result in first.results()] == ["declined", "done"]
+    assert [result.outcome for result in second.results()] == ["declined", "invalid"]
+
+
+def test_what_the_bot_turns_down_is_raised_in_its_words(sayso):
+    with pytest.raises(Refused, match=r"access\.channels"):
+        sayso.mention("refund", refund("A-1044", 70), channel="C0ELSEWHERE")
+    card = sayso.mention("refund", refund("A-1044", 80)).card()
+    with pytest.raises(Refused, match="amount: "):
+        card.edit({"amount": -1})
+    with pytest.raises(Refused):
+        card.edit({"amount": 1}, by="U0BYSTANDER")
+
+
+def test_a_card_that_cannot_come_fails_at_once_and_shows_why(sayso):
+    with pytest.raises(AssertionError) as failure:
+        sayso.mention("refund the lot", refund("A-9999", 100)).card()
+    for part in ("but the run ended", "There is no order A-9999", "refund the lot", "call.ended"):
+        assert part in str(failure.value)
+
+
+def test_a_mistake_in_the_project_is_raised_with_its_line(tmp_path):
+    (tmp_path / "sayso.yaml").write_text("modle: claude-sonnet-5-6\n")
+    with pytest.raises(SetupError, match=r"sayso\.yaml:1: modle"), Sayso(tmp_path / "sayso.yaml"):
+        pass
