@@ -1,0 +1,116 @@
+"""From `pip install` to an approval, away from the checkout."""
+
+import asyncio
+import shutil
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.browser import chromium, serving, visiting
+
+ROOT = Path(__file__).parents[2]
+ME = "owner@shop.example"
+
+
+async def run(*command, folder):
+    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
+    process = await asyncio.create_subprocess_exec(*command, cwd=folder, **pipes)
+    output = (await process.communicate())[0].decode()
+    assert process.returncode == 0, output
+    return output
+
+
+async def install(requirement, folder):
+    """A new environment that borrows our dependencies. Our editable install stays out of it,
+    since the .pth files of a borrowed folder are not read."""
+    venv.create(folder, symlinks=True)
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    python = folder / "bin/python"
+    offline = ("--isolated", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
+    quick = ("--ignore-installed", "--disable-pip-version-check")
+    await run(python, "-m", "pip", "install", *offline, *quick, requirement, folder=folder)
+    where = await run(python, "-c", "import bot; print(bot.__file__)", folder=folder)
+    assert Path(where).is_relative_to(packages)
+    return folder / "bin/sayso"
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    async with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    shutil.copytree(ROOT / "bot", folder / "bot", ignore=shutil.ignore_patterns("__pycache__"))
+    for file in filter(Path.is_file, ROOT.iterdir()):
+        if file.name not in (".git", ".env"):
+            shutil.copy(file, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+async def from_wheel(source, tmp_path_factory):
+    await run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", folder=source)
+    [wheel] = source.glob("dist/*.whl")
+    return await install(wheel, tmp_path_factory.mktemp("venv"))
+
+
+@pytest.fixture
+async def from_git(source, tmp_path_factory):
+    git = ("git", "-c", "user.name=Test", "-c", f"user.email={ME}", "-c", "commit.gpgsign=false")
+    for words in (["init"], ["add", "."], ["commit", "--message", "Everything"]):
+        await run(*git, *words, folder=source)
+    return await install(f"git+{source.as_uri()}", tmp_path_factory.mktemp("venv"))
+
+
+async def test_the_wheel_leads_to_an_approval_through_a_broken_file(from_wheel, browser, tmp_path):
+    assert "manifest_json=" in await run(from_wheel, "init", "--approvers", ME, folder=tmp_path)
+    assert {".env.example", ".gitignore", "test_support.py"} < {f.name for f in tmp_path.iterdir()}
+    config = tmp_path / "sayso.yaml"
+    good = config.read_text()
+    config.write_text(f"{good}modle: claude-sonnet-5-6\n")
+
+    async with serving(from_wheel, "dev", folder=tmp_path) as url, visiting(browser, url) as you:
+        await expect(you.page.get_by_text("Your tools really run")).to_be_visible()
+        await expect(you.page.get_by_role("alert").first).to_contain_text("Did you mean `model`?")
+        config.write_text(good)
+        await expect(you.status).to_have_text("Running")
+
+        await you.become(ME)
+        await you.pick("A-1045")
+        await you.button("Propose the call").click()
+        await you.button("Approve", you.message("Refund $1299 on order A-1045")).click()
+        await expect(you.page.get_by_label("The model was told")).to_contain_text("Refunded $1299")
+        await you.button("Answer").click()
+        await expect(you.thread).to_contain_text("Done.")
+
+
+async def test_the_wheel_runs_the_demo(from_wheel, browser, tmp_path):
+    async with serving(from_wheel, "demo", folder=tmp_path) as url, visiting(browser, url) as you:
+        await you.ask("where is order A-1042?")
+        await expect(you.thread).to_contain_text("Ceramic tea set")
+
+
+async def test_a_git_url_leads_to_an_approval(from_git, browser, tmp_path):
+    await run(from_git, "init", "--starter", "blank", "--approvers", "@leads", folder=tmp_path)
+    async with serving(from_git, "dev", folder=tmp_path) as url, visiting(browser, url) as you:
+        await you.ask("note something")
+        await expect(you.thread).to_contain_text("Sayso is working")
+        await you.page.get_by_label("Call a tool").select_option("add_note")
+        await you.page.get_by_label("Arguments").fill('{"text": "It works"}')
+        await you.button("Propose the call").click()
+        await you.become("Leads 1")
+        await you.button("Approve").click()
+        await expect(you.page.get_by_label("The model was told")).to_have_text("Noted.")
+        assert (tmp_path / "notes.txt").read_text() == "It works\n"
+
+        await you.button("Stop").click()
+        await expect(you.thread).to_contain_text("Stopped by @Leads 1")
+        await expect(you.page.get_by_label("The model was told")).to_be_hidden()

@@ -1,0 +1,97 @@
+import json
+import sys
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import typer
+
+from bot.cli.commands import Starter
+from bot.cli.init import init
+from bot.config.project import load_project
+from bot.core.errors import SetupError
+from bot.policy.rules import Policy, Question
+from bot.slack.manifest import manifest
+
+ME = "owner@shop.example"
+
+
+@pytest.fixture(autouse=True)
+def _new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+def settings():
+    return load_project(Path("sayso.yaml")).settings
+
+
+@pytest.mark.parametrize("starter", Starter)
+@pytest.mark.parametrize("answer", [[ME], [ME, "U0LEAD"], ["@leads"], ["anyone"]])
+def test_a_project_names_only_what_was_answered_and_meets_its_own_cases(starter, answer):
+    init(starter, ", ".join(answer))
+    project = settings()
+    policy = Policy(project.approvals)
+    assert "REPLACE" not in Path("sayso.yaml").read_text()
+    assert project.audit.channel is None
+    assert project.admins in ([], answer)
+    assert project.approvals.self_approval == (answer == [ME])
+    for terms in policy.all_terms():
+        assert (terms.approvers, terms.escalate_to, terms.channel) == (answer, [], None)
+        assert terms.post_in == "thread"
+        if ME in answer:
+            assert terms.votes <= len(answer) - (not terms.self_approval)
+    for case in (case for case in project.approvals.tests if case.expect == "ask"):
+        verdict = policy.judge(case.tool, "action", Question(case.args, case.facts, [], ""))
+        assert verdict.then == "ask"
+        assert case.votes in (None, verdict.terms.votes)
+        assert case.approvers in (None, answer)
+
+
+def test_two_votes_stay_two_where_two_people_can_cast_them():
+    init("oncall", f"{ME} U0LEAD")
+    assert settings().approvals.rules[-1].votes == 2
+
+
+def test_with_no_terminal_the_one_approver_is_whoever_git_knows():
+    Path("gitconfig").write_text(f"[user]\nemail = {ME}\n")
+    init("blank", None)
+    assert (settings().approvals.approvers, settings().approvals.self_approval) == ([ME], True)
+
+
+def test_with_nobody_known_it_says_what_to_replace(capsys):
+    init("blank", "just me")
+    assert f"replace each {settings().approvals.approvers[0]}" in capsys.readouterr().out
+
+
+def test_a_terminal_is_asked_until_the_answer_makes_sense(monkeypatch, capsys):
+    answers = iter(["the boss", "Just me", "U0OWNER"])
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr(typer, "prompt", lambda *_, **__: next(answers))
+    init("blank", None)
+    assert "'the boss' does not name approvers" in capsys.readouterr().out
+    assert settings().approvals.approvers == ["U0OWNER"]
+
+
+@pytest.mark.parametrize("answer", ["the boss", "team:risk", ","])
+def test_a_bad_answer_writes_nothing(answer, tmp_path):
+    with pytest.raises(SetupError, match="does not name approvers"):
+        init("support", answer)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_no_file_is_overwritten(capsys):
+    theirs = [Path(name) for name in ("sayso.yaml", "tools.py", ".gitignore")]
+    for file in theirs:
+        file.write_text("mine")
+    init("support", ME)
+    assert {file.read_text() for file in theirs} == {"mine"}
+    assert Path(".env.example").exists()
+    assert "Check that .gitignore lists: .env .sayso/ shop.db" in capsys.readouterr().out
+
+
+def test_the_link_carries_the_manifest(capsys):
+    init("blank", ME)
+    link = capsys.readouterr().out.split()[-1]
+    assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == manifest()
