@@ -8,8 +8,8 @@ from chaos.workspace import LEADS
 _CONSENTS = ("Approve", "Run again")
 _CLICK_EVENTS = ("call.voted", "click.refused", "call.ended")
 _LEAST_COMPLETED = 0.95
-_ACTION_SECONDS = 2.0
-"""A refund is over in far less, so a fault that comes later cannot be what cut it off."""
+_RESULT_SECONDS = 3.0
+"""By then a result is safely stored, so a later fault cannot be why it is missing."""
 
 
 @dataclass
@@ -84,11 +84,12 @@ class Case:
         return False
 
     def _explains(self, outage, started):
+        """Whether it hit Redis, or the process that ran the action, while that was under way."""
         effect = next((e for e in self.story.effects if e.at >= started), None)
-        if effect and outage.pid == effect.pid and 0 <= outage.began - effect.at < _ACTION_SECONDS:
-            return True
-        during = outage.began - _ACTION_SECONDS < started < outage.ended
-        return during and (outage.pid is None or started < outage.began)
+        if effect and outage.pid not in (None, effect.pid):
+            return False
+        over = (effect.at if effect else started) + _RESULT_SECONDS
+        return outage.began < over and started < outage.ended
 
 
 _INVARIANTS = {

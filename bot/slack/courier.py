@@ -6,6 +6,8 @@ keep their order; nothing else waits for anything.
 """
 
 import re
+from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -14,8 +16,9 @@ from bot.slack import markdown
 from bot.slack.api import Identity, SlackApi, SlackError
 from bot.slack.home import AppHome
 from bot.slack.presence import Presence
-from bot.store.outbox import HeldMailbox, Letter, Pending, Receipt
-from bot.store.queue import LEASE, Lease
+from bot.store.database import patiently
+from bot.store.outbox import HeldMailbox, Letter, Pending, Receipt, send
+from bot.store.queue import LEASE, Lease, LeaseLost
 from bot.store.records import TooNew
 
 log = structlog.get_logger()
@@ -61,8 +64,13 @@ class Courier:
             if due <= lease.now() and letter.paced and not await mailbox.may_show_progress():
                 due = lease.now() + PACE
             if due <= lease.now():
-                if await self._attempt(mailbox, pending, lease):
-                    continue
+                try:
+                    if await self._attempt(mailbox, pending, lease):
+                        continue
+                except LeaseLost:
+                    if posts:
+                        await self._retract_double(pending, lease)
+                    raise
                 due = pending.receipt.retry_at
             waits.append(due)
             if posts and not letter.paced:
@@ -107,8 +115,8 @@ class Courier:
                 await self._presence.activity(letter)
             case "remove":
                 await self._locate(pending)
-                if pending.receipt.ts:
-                    await write("chat.delete", channel=channel, ts=pending.receipt.ts)
+                if ts := letter.ts or pending.receipt.ts:
+                    await self._delete(channel, ts)
             case "whisper":
                 where = {"channel": channel, "thread_ts": letter.place.thread}
                 await write("chat.postEphemeral", user=letter.user, **where, **letter.content)
@@ -132,10 +140,12 @@ class Courier:
         if ts := letter.ts or receipt.ts:
             where = {"channel": letter.place.channel, "ts": ts}
             content = content | {"text": _LINK_JOINT.sub("\u200b", content["text"])}
+            await mailbox.secure()
             await self._api.write("chat.update", parse="none", **where, **content)
             return
-        receipt.posting = True
+        receipt.posting, receipt.after = True, letter.after
         await mailbox.note(pending)
+        await mailbox.secure()
         try:
             posted = await self._api.write(
                 "chat.postMessage",
@@ -151,26 +161,44 @@ class Courier:
             raise
         receipt.ts = posted["ts"]
 
+    async def _delete(self, channel: str, ts: str) -> None:
+        try:
+            await self._api.write("chat.delete", channel=channel, ts=ts)
+        except SlackError as error:
+            if error.code != "message_not_found":  # An earlier try worked, and its reply was lost.
+                raise
+
+    async def _retract_double(self, pending: Pending, lease: Lease) -> None:
+        """We lost the lease while posting, so our post may have come after the next holder's."""
+        letter = pending.letter
+        with suppress(SlackError):
+            if len(copies := await self._find(letter, letter.after)) > 1:
+                ts, now = pending.receipt.ts or max(copies, key=float), lease.now()
+                removal = Letter(key=ts, action="remove", place=letter.place, ts=ts, written_at=now)
+                await patiently(partial(send, lease.database, lease.item, removal))
+
     async def _locate(self, pending: Pending) -> None:
         receipt = pending.receipt
         if receipt.posting and receipt.ts is None:
-            receipt.ts, receipt.posting = await self._find(pending.letter), False
+            copies = await self._find(pending.letter, receipt.after)
+            receipt.ts, receipt.posting = min(copies, key=float, default=None), False
 
-    async def _find(self, letter: Letter) -> str | None:
-        """The `ts` of an earlier try at posting a letter, if one arrived."""
+    async def _find(self, letter: Letter, after: str | None) -> set[str]:
+        """The `ts` of each try at posting a letter that has arrived."""
         place = letter.place
         method = "conversations.replies" if place.thread else "conversations.history"
-        where = {"channel": place.channel, "ts": place.thread, "oldest": letter.after}
+        where = {"channel": place.channel, "ts": place.thread, "oldest": after}
+        copies = set()
         try:
             async for page in self._api.pages(method, 10, include_all_metadata=True, **where):
                 for message in page["messages"]:
                     if marker_of(message, self._identity) == letter.key:
-                        return str(message["ts"])
+                        copies.add(str(message["ts"]))
         except SlackError as error:
             if error.passing:
                 raise
             # We may be able to post where we cannot read. Twice is better than never.
-        return None
+        return copies
 
 
 def marker_of(message: Json, identity: Identity) -> str:

@@ -1,5 +1,6 @@
 """A conversation in Redis, as the worker that holds its lease reads and changes it."""
 
+import asyncio
 import contextlib
 import json
 from dataclasses import dataclass
@@ -48,6 +49,8 @@ class HeldConversation:
         self._commits = 0
         self._stamp = ""
         """Of the state that this worker has in hand."""
+        self._stamping = asyncio.Lock()
+        """Held while a commit is on its way, when the stored stamp could be either."""
         self._unread: list[str] = []
 
     async def open(self) -> tuple[str | None, News]:
@@ -97,10 +100,11 @@ class HeldConversation:
         self._write_history(transaction, change)
         index.update(transaction, self._keys, self.lease.item, change, self._retention)
         outbox.enqueue(transaction, self._keys, self.lease.item, letters)
-        refusal = (await self.lease.run(transaction)).refusal
-        if refusal not in (None, "applied"):
-            return cast(Refusal, refusal)
-        self._stamp = stamp
+        async with self._stamping:
+            refusal = (await self.lease.run(transaction)).refusal
+            if refusal not in (None, "applied"):
+                return cast(Refusal, refusal)
+            self._stamp = stamp
         if consumed:
             del self._unread[0]
         return None
@@ -146,9 +150,14 @@ class HeldConversation:
         await self.lease.release(wake_at, transaction)
 
     async def transcript(self) -> list[Json]:
-        """Raises `Unreadable`."""
+        """The one that goes with the state in hand. Raises `Unreadable` or `LeaseLost`."""
+        async with self._stamping:
+            transaction = self.lease.transaction()
+            self._check_not_rewound(transaction)
+            transaction.do("LRANGE", self._own.transcript, 0, -1)
+            [messages] = (await self.lease.run(transaction)).values
         try:
-            return [json.loads(m) for m in await self._read("LRANGE", self._own.transcript, 0, -1)]
+            return [json.loads(message) for message in messages]
         except ValueError:
             raise Unreadable from None
 

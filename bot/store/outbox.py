@@ -31,7 +31,7 @@ class Letter(Record):
     ts: str | None = None
     """The message that it concerns, if that is not one with a receipt."""
     after: str | None = None
-    """Any earlier try at posting it has a later `ts` than this."""
+    """If it is posted, it gets a later `ts` than this."""
     changes: bool = False
     """Other letters may have had this key."""
     final: bool = True
@@ -46,6 +46,8 @@ class Receipt(Record):
     ts: str | None = None
     posting: bool = False
     """A post was begun, and may have arrived."""
+    after: str | None = None
+    """That of the letter that it was begun for, which a later one may have replaced."""
     updated_at: float = 0
     failures: int = 0
     retry_at: float = 0
@@ -109,6 +111,10 @@ class HeldMailbox:
         transaction = self._lease.transaction()
         transaction.charge("spent", Charge(counter="progress", amount=1, limit=25, window=60))
         return (await self._lease.run(transaction)).refusal is None
+
+    async def secure(self) -> None:
+        """Call just before writing to Slack, where a worker that was frozen is not fenced off."""
+        await self._lease.secure()
 
     async def note(self, pending: Pending) -> None:
         transaction = self._noting(pending)

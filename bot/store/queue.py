@@ -7,6 +7,7 @@ of a dead worker simply falls due again. Every write checks the lease's token, w
 
 import asyncio
 import contextlib
+import math
 import secrets
 import time
 from collections.abc import Awaitable, Callable
@@ -38,6 +39,8 @@ class Lease:
     token: str
     strikes: int
     """How many holders in a row died before releasing it."""
+    renewed_at: float = -math.inf
+    """On our own clock, and no later than a renewal."""
     news: asyncio.Event = field(default_factory=asyncio.Event)
     leaving: bool = False
     """This process is shutting down, and wants the item handed on."""
@@ -68,6 +71,14 @@ class Lease:
         if result.refusal is None:
             self._clock = result.now, time.monotonic()
         return result
+
+    async def secure(self) -> None:
+        """Have half a lease left, before something that no fence can stop. Raises `LeaseLost`."""
+        while (began := time.monotonic()) - self.renewed_at > LEASE / 2:
+            transaction = self.transaction()
+            transaction.do("renew", self.queue.due, self.item, ms(LEASE))
+            await self.run(transaction)
+            self.renewed_at = began
 
     async def release(self, wake_at: float | None, transaction: Transaction | None = None) -> None:
         transaction = transaction or self.transaction()
@@ -137,7 +148,9 @@ class Queue:
             self._renewed_at = began
             for item in lost + news:
                 renewing[item].news.set()  # A holder learns of either by its next read.
-        leases = [Lease(self._database, keys, item, token, strikes) for item, strikes in claimed]
+        leases = [
+            Lease(self._database, keys, item, token, strikes, began) for item, strikes in claimed
+        ]
         return leases, min(max(idle / 1000, 0), _POLL)
 
     async def _hold(

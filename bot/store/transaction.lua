@@ -90,6 +90,10 @@ function verbs.summon(bell, queue, due, leases, summoned, item)
   return ring(bell, queue, item)
 end
 
+function verbs.renew(due, item, length)
+  return redis.call("ZADD", due, now + length, item)
+end
+
 -- End a lease. An item that was summoned since its holder last read it is due again at once.
 function verbs.release(bell, queue, due, leases, summoned, item, wake_at)
   redis.call("HDEL", leases, item)

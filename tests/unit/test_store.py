@@ -190,13 +190,15 @@ async def test_nothing_goes_to_slack_that_a_failover_could_take_back(database, p
     await assert_waits_for_the_replica(pair, mailbox.note(pending))
 
 
-async def test_a_worker_whose_commit_was_taken_back_can_neither_commit_nor_release(database, pair):
+async def test_a_worker_whose_commit_was_taken_back_gives_the_conversation_up(database, pair):
     held = await hold(database)
     await held.commit(change(), [])
     async with taken_back(pair):
         await held.commit(change(), [])
     with pytest.raises(LeaseLost):
         await held.commit(change(), [])
+    with pytest.raises(LeaseLost):
+        await held.transcript()
     with pytest.raises(LeaseLost):
         await held.release(None, keep=False)
 
