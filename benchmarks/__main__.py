@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import signal
 import sys
 import time
 from contextlib import AsyncExitStack
@@ -81,6 +82,8 @@ async def measure_cycles(options, phases, facts):
 
 
 async def measure(options, phases, facts):
+    # Like Ctrl-C, this must unwind the stages, or their processes would be left running.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     results = await measure_cycles(options, phases, facts) if phases - {"cards"} else {}
     if "cards" in phases:
         announce(f"Opening {options.cards // 10:,} and {options.cards:,} cards")
@@ -100,6 +103,8 @@ def main():
         results = asyncio.run(measure(options, {line.phase for line in lines}, facts))
     except Broken as broken:
         sys.exit(f"A cycle failed in {broken}")
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        sys.exit("Interrupted.")
     report.save(options.json, lines, results, machine=facts, options=vars(options))
     announce(f"Wrote {options.json}")
     heading = [

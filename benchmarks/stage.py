@@ -17,7 +17,7 @@ from bot.store.embedded import embedded_server
 from bot.store.keys import Keys
 
 ROOT = Path(__file__).parent.parent
-PATIENCE = 60
+PATIENCE = 120
 """Seconds that anything may take before the benchmark gives up."""
 _KEYS = Keys("sayso")
 _RUN = ("run", "--config", str(ROOT / "benchmarks/contenders/sayso/sayso.yaml"))
