@@ -2,6 +2,9 @@
 
 import asyncio
 import base64
+import codecs
+import contextlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +19,7 @@ MOST_FILES, MOST_BYTES = 10, 15 * MB
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".log", ".md", ".json", ".yaml", ".yml", ".xml")
-_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
+_COMMON_HANGUL = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]")
 
 
 class UnreadFile(Exception):
@@ -65,9 +68,7 @@ class FileReader:
     def _source(self, kind: str, data: bytes) -> Json | None:
         """None if the content is not what the name says."""
         if kind == "text":
-            from charset_normalizer import from_bytes
-
-            text = str(from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best() or "")
+            text = _decode(data)
             if not text.strip() or "\0" in text:
                 return None
             return {"type": "text", "media_type": "text/plain", "data": self._scrub(text)}
@@ -78,6 +79,20 @@ class FileReader:
             media_type = image.type if image else None
         encoded = base64.b64encode(data).decode()
         return {"type": "base64", "media_type": media_type, "data": encoded} if media_type else None
+
+
+def _decode(data: bytes) -> str:
+    """Empty if it is in none of the encodings that we read."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif _COMMON_HANGUL.search(data):  # Without any, a match is chance: "Größe" is valid CP949.
+        encodings = ["utf-8-sig", "cp949", "cp1252"]
+    else:
+        encodings = ["utf-8-sig", "cp1252", "cp949"]
+    for encoding in encodings:
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode(encoding)
+    return ""
 
 
 def _kind(file: Json) -> str | None:

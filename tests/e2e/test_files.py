@@ -28,6 +28,10 @@ def shown(world, request=-1):
         ("주문,메모\r\nA-1,파손\r\n", "utf-16"),
         ("주문,메모\r\nA-1,파손\r\n", "cp949"),
         ("item;price\r\ncafé “crème”;5€\r\n", "cp1252"),
+        ("Größe;Preis\r\nM;12\r\n", "cp1252"),
+        pytest.param(
+            "order,note\n" + "A-1,paid\n" * 300 + "A-2,환불\n", "cp949", id="mostly-ascii"
+        ),
     ],
 )
 async def test_text_reads_the_same_however_it_was_saved(world, text, encoding):
