@@ -10,7 +10,7 @@ from typing import Any
 
 from bot.core.base import Json, clip
 from bot.slack.api import SlackApi, SlackError
-from bot.tools.images import measure
+from bot.tools.images import LONGEST_SIDE, measure
 
 MB = 1_000_000
 LIMITS = {"image": 5 * MB, "pdf": 10 * MB, "text": MB // 2}
@@ -51,6 +51,8 @@ class FileReader:
         except SlackError as error:
             raise UnreadFile("unreachable", file, error=error.code) from None
         self._check_size(file, kind, len(data))
+        if kind == "image" and (image := measure(data)) and image.longest_side > LONGEST_SIDE:
+            raise UnreadFile("too_many_pixels", file, limit=f"{LONGEST_SIDE:,}")
         self._files, self._bytes = self._files - 1, self._bytes - len(data)
         source = await asyncio.to_thread(self._source, kind, data)
         if source is None:

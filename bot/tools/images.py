@@ -3,6 +3,8 @@
 import struct
 from typing import NamedTuple
 
+LONGEST_SIDE = 8_000
+"""In pixels. The API rejects a whole request for one image that is larger."""
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
@@ -10,6 +12,10 @@ class Image(NamedTuple):
     type: str
     width: int
     height: int
+
+    @property
+    def longest_side(self) -> int:
+        return max(self.width, self.height)
 
 
 def measure(data: bytes) -> Image | None:

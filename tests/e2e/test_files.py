@@ -63,6 +63,7 @@ async def test_images_and_pdfs_from_earlier_in_the_thread_stay_in_view_across_a_
     [
         ("big.png", PNG, "image/png", 6_000_000, "up to 5 MB"),
         ("lies.txt", b"x" * 600_000, "text/plain", 10, "up to 0.5 MB"),
+        ("tall.png", PNG[:20] + (9_000).to_bytes(4) + PNG[24:], "image/png", 70, "8,000 pixels"),
         ("a.zip", b"PK", "application/zip", 2, "I can read images"),
         ("a.png", b"<html>", "image/png", 6, "not what its name says"),
     ],

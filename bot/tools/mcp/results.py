@@ -8,12 +8,11 @@ from mcp import types
 from bot.core.base import Json
 from bot.core.errors import ToolError
 from bot.tools.base import Illustrated
-from bot.tools.images import measure
+from bot.tools.images import LONGEST_SIDE, measure
 
 _MOST_IMAGES = 5
 _MOST_IMAGE_DATA = 5_000_000
 """Characters of base64 in one result. It is also the most that one image may have on Bedrock."""
-_LONGEST_SIDE = 8_000
 
 
 def read_result(result: types.CallToolResult) -> str | Illustrated:
@@ -58,7 +57,7 @@ def _attach(encoded: str, images: list[Json]) -> str:
     # The type comes from the bytes, since the API rejects an image that is wrongly labelled.
     if (image := measure(data)) is None:
         return "[An image is left out: it is not a PNG, JPEG, GIF or WebP.]"
-    if not all(0 < side <= _LONGEST_SIDE for side in (image.width, image.height)):
+    if not all(0 < side <= LONGEST_SIDE for side in (image.width, image.height)):
         return f"[An image is left out: it is {image.width} by {image.height} pixels.]"
     source = {"type": "base64", "media_type": image.type, "data": base64.b64encode(data).decode()}
     images.append({"type": "image", "source": source})
