@@ -2,7 +2,7 @@
 
 from bot.core import briefing, turns
 from bot.core.base import Place
-from bot.core.calls import Status
+from bot.core.calls import Call, Status
 from bot.core.change import Answer, Change, Notice, People
 from bot.core.conversation import Deed
 from bot.core.endings import can_withdraw, end
@@ -32,7 +32,9 @@ def stopped(change: Change, event: Stopped) -> None:
         change.audit("click.refused", user=event.user, detail="stop")
         change.shows.append(Notice(state.place, "stop.refused", to=event.user))
         return
-    for call in filter(can_withdraw, state.open_calls()):
+    for call in state.open_calls():
+        if not (can_withdraw(call) or _about_to_run_again(call)):
+            continue
         text = "A person stopped the run, so this did not run."
         end(change, call, Status.WITHDRAWN, text, why="stopped", by=event.user)
     state.run.marked += [mention.ts for mention in state.mentions]
@@ -43,6 +45,11 @@ def stopped(change: Change, event: Stopped) -> None:
         turns.tell(change, news)
     state.run.stopped = True
     turns.halt(change, "by_person", user=People([event.user]))
+
+
+def _about_to_run_again(call: Call) -> bool:
+    """A call in doubt keeps its card through a Stop, but not its leave for another attempt."""
+    return call.doubt and call.approved and call.status is not Status.RUNNING
 
 
 def report_after_stop(change: Change) -> None:
