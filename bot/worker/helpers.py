@@ -61,7 +61,7 @@ class HelperTool(Tool):
 class _Helper(Engine):
     def __init__(self, name: str, task: str, parent: Inside) -> None:
         services, place, run = parent.services, parent.state.place, parent.state.run
-        kit = services.tools.helper_kit(name, services.tools.kit_for(place).pin.model)
+        kit = services.tools.helper_kit(name, place)
         state = Conversation(
             place=place,
             phase=Phase.THINKING,

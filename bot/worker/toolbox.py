@@ -53,27 +53,30 @@ class Toolbox(Mapping[str, Tool]):
         profiles = self._settings.profiles.items()
         return self._kits[next((n for n, p in profiles if is_among(place, p.channels)), None)]
 
-    def helper_kit(self, name: str, inherited_model: str) -> Kit:
-        agent = self._settings.tools.agents[name]
+    def helper_kit(self, name: str, place: Place) -> Kit:
+        agent, parent = self._settings.tools.agents[name], self.kit_for(place)
+        within_reach = [t for t in self.values() if t.name in parent.tools or not self._claimed(t)]
         tools = [
             tool
-            for tool in self.values()
+            for tool in within_reach
             if tool.name == "read_result"
             or (tool.governed and tool.kind == "data" and _matches(tool, agent.tools))
         ]
-        return _kit(agent.model or inherited_model, [briefing.HELPER, agent.instructions], tools)
+        return _kit(agent.model or parent.pin.model, [briefing.HELPER, agent.instructions], tools)
+
+    def _claimed(self, tool: Tool) -> bool:
+        return any(_matches(tool, p.tools or []) for p in self._settings.profiles.values())
 
     def _profile_kit(self, name: str | None) -> Kit:
         settings = self._settings
         profile = settings.profiles.get(name or "")
-        claimed = [glob for other in settings.profiles.values() for glob in other.tools or []]
 
         def included(tool: Tool) -> bool:
             if not tool.governed or tool.name == "calculate":
                 return True
             if profile and profile.tools is not None:
                 return _matches(tool, profile.tools)
-            return not _matches(tool, claimed)
+            return not self._claimed(tool)
 
         texts = [briefing.SYSTEM, settings.instructions, profile.instructions if profile else ""]
         model = (profile and profile.model) or settings.model

@@ -24,7 +24,7 @@ SETTINGS = {
             "channels": [OPS],
             "instructions": "You help on-call.",
             "model": "claude-opus-5-6",
-            "tools": ["restock", "rotate"],
+            "tools": ["restock", "rotate", "get_weather"],
         }
     },
     "access": {
@@ -90,13 +90,19 @@ async def test_a_helper_runs_its_own_loop_and_returns_its_findings(world):
     assert await thread.answer() == "Paid."
     helper = world.claude.requests[1]
     assert helper["model"] == "claude-haiku-5-5" and "Look into orders." in str(helper["system"])
-    assert offered(helper) == {"lookup", "get_weather", "read_result"}
+    assert offered(helper) == {"lookup", "read_result"}
     assert "Check A-1." in world.told(1) and "why late?" not in world.told(1)
     found, asks, action = (result["content"] for result in world.results(2))
     assert "240" in found and asks.startswith("denied_by_policy") and action.startswith("invalid")
     assert world.results()[0]["content"] == "It was paid." and len(thread.posts) == 1
     started = [e["tool"] for e in await world.audit() if e["event"] == "call.started"]
     assert started[-2:] == ["investigate", "lookup"]
+
+
+async def test_a_helper_is_no_way_round_to_another_profiles_tools(world):
+    steps = call("investigate", task="Look."), call("get_weather", city="Seoul"), "None.", "No."
+    await (await world.ask("go", *steps)).answer()
+    assert "no tool called get_weather" in world.results(2)[0]["content"]
 
 
 async def test_a_helper_that_loops_fails_and_the_run_goes_on(world):
