@@ -3,6 +3,7 @@
 import re
 
 from bot.core import cards, votes
+from bot.core.base import Place
 from bot.core.conversation import EVERY_TOOL, Conversation, Mention
 from bot.core.events import Answered, Click, Clicked, Event, Incoming, Stop, Stopped
 from bot.store import switch
@@ -45,7 +46,7 @@ async def _command(services: Services, state: Conversation, mention: Mention) ->
         markdown = await help_text(services, state.place)
         return Answered(mention, "help", {"markdown": markdown}, how="markdown")
     if command := _SWITCH.fullmatch(words):
-        return await _switch(services, mention, command[1].lower(), command[2])
+        return await _switch(services, state.place, mention, command[1].lower(), command[2])
     return None
 
 
@@ -59,7 +60,7 @@ async def _stop(services: Services, state: Conversation, user: str) -> Stopped:
 
 
 async def _switch(
-    services: Services, mention: Mention, verb: str, tool: str | None
+    services: Services, place: Place, mention: Mention, verb: str, tool: str | None
 ) -> Answered | None:
     """None if it turns out to be an ordinary request, such as "pause billing"."""
     actions = [name for name, one in services.tools.items() if one.kind == "action"]
@@ -69,7 +70,8 @@ async def _switch(
         key = "switch.not_admin" if admins.certain else "unsure_who"
         return Answered(mention, key, how="whisper") if known else None
     if not known:
-        return Answered(mention, "switch.no_such_tool", {"tool": tool, "tools": ", ".join(actions)})
+        here = [name for name in actions if name in services.tools.kit_for(place).tools]
+        return Answered(mention, "switch.no_such_tool", {"tool": tool, "tools": ", ".join(here)})
     flip = switch.pause if verb == "pause" else switch.resume
     paused = await patiently(lambda: flip(services.database, tool, mention.user))
     names = services.words("switch.everything") if EVERY_TOOL in paused else ", ".join(paused)

@@ -5,11 +5,21 @@ import json
 import pytest
 
 from bot.playground.claude import Turn, call, say
-from tests.support.world import AGENT, APPROVALS, BYSTANDER, GUEST, LEAD, OTHER_BOT, SUPPORT
+from tests.support.world import (
+    AGENT,
+    APPROVALS,
+    BYSTANDER,
+    CONTROLLER,
+    GUEST,
+    LEAD,
+    OTHER_BOT,
+    SUPPORT,
+)
 
 OPS, ELSEWHERE, SPENDER = APPROVALS, "C0ELSEWHERE", "U0SPENDER"
 SETTINGS = {
     "instructions": "Everywhere.",
+    "admins": [LEAD, CONTROLLER],
     "tools": {
         "agents": {
             "investigate": {
@@ -56,6 +66,11 @@ async def test_a_profiles_tools_can_be_neither_seen_nor_called_elsewhere(world):
     await (await world.ask("go", call("restock", item="mug", quantity=1), "No.")).answer()
     assert "restock" not in offered(world.claude.requests[0])
     assert "no tool called restock" in world.results()[0]["content"]
+
+
+async def test_a_mistyped_pause_lists_only_this_channels_actions(world):
+    notice = await (await world.ask("pause refnud", user=LEAD)).shows("no action called")
+    assert "refund" in notice.plain and "restock" not in notice.plain
 
 
 async def test_access_limits_channels_and_people(world):
