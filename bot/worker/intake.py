@@ -25,7 +25,12 @@ async def take_in(
     match incoming:
         case Mention():
             refusal = await admission.turn_away(services, state.place, incoming)
-            return refusal or await _command(services, state, incoming) or incoming
+            if refusal and refusal.key != "access.person":
+                return refusal
+            # Approvers and admins can put the brakes on without being among those who may ask.
+            if control := await _control(services, state, incoming):
+                return control
+            return refusal or await _help(services, state.place, incoming) or incoming
         case Click():
             return await _click(services, held, state, incoming)
         case Stop(user=user):
@@ -33,21 +38,32 @@ async def take_in(
     return incoming
 
 
-async def _command(services: Services, state: Conversation, mention: Mention) -> Event | None:
-    """What a mention asks for, if that needs no model."""
-    if mention.bot or mention.message.get("files") or mention.message.get("attachments"):
+def _bare_words(services: Services, mention: Mention) -> str | None:
+    """What a person typed beside our name. None for a mention that cannot be a command."""
+    message = mention.message
+    if mention.bot or message.get("files") or message.get("attachments") or not message.get("text"):
         return None
-    text = str(mention.message.get("text", ""))
-    words = re.sub(rf"<@{services.identity.user}(\|[^>]*)?>", "", text).strip(" \n\xa0.,:!?")
+    words = re.sub(rf"<@{services.identity.user}(\|[^>]*)?>", "", str(message["text"]))
+    return words.strip(" \n\xa0.,:!?")
+
+
+async def _control(services: Services, state: Conversation, mention: Mention) -> Event | None:
+    """Stop, pause or resume. Each checks for itself who is speaking."""
+    words = _bare_words(services, mention) or ""
     if words.lower() in _STOP:
         return await _stop(services, state, mention.user)
-    # A bare mention further down a thread means "look at this".
-    if words.lower() in _HELP and (words or (text and state.place.thread == mention.ts)):
-        markdown = await help_text(services, state.place)
-        return Answered(mention, "help", {"markdown": markdown}, how="markdown")
     if command := _SWITCH.fullmatch(words):
         return await _switch(services, state.place, mention, command[1].lower(), command[2])
     return None
+
+
+async def _help(services: Services, place: Place, mention: Mention) -> Answered | None:
+    words = _bare_words(services, mention)
+    # A bare mention further down a thread means "look at this".
+    if words is None or words.lower() not in _HELP or not (words or place.thread == mention.ts):
+        return None
+    markdown = await help_text(services, place)
+    return Answered(mention, "help", {"markdown": markdown}, how="markdown")
 
 
 async def _stop(services: Services, state: Conversation, user: str) -> Stopped:

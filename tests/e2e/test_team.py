@@ -83,6 +83,16 @@ async def test_access_limits_channels_and_people(world):
     assert await (await world.ask("hello", "Hello.", user=GUEST)).answer() == "Hello."
 
 
+async def test_an_admin_who_may_not_ask_can_still_stop_and_pause(world):
+    thread = await world.ask("send it", call("email", to="a", body="b"))
+    await thread.card()
+    for words, reply in [("stop", "Stopped by"), ("pause", "Paused."), ("resume", "Resumed.")]:
+        await thread.mention(words, CONTROLLER)
+        await thread.shows(reply)
+    await thread.mention("help", CONTROLLER)
+    await world.whisper(CONTROLLER, "access.people")
+
+
 async def test_a_named_bot_can_ask_up_to_its_cap_and_then_gets_silence(world):
     thread = await world.ask("disk full", call("email", to="a", body="b"), "Sent.", user=OTHER_BOT)
     await world.click(LEAD, await thread.card(OTHER_BOT))
