@@ -15,6 +15,7 @@ from bot.core.base import Json
 from bot.slack import markdown
 from bot.slack.api import Identity, SlackApi, SlackError
 from bot.slack.home import AppHome
+from bot.slack.live import LIVE
 from bot.slack.presence import Presence
 from bot.store.database import patiently
 from bot.store.outbox import HeldMailbox, Letter, Pending, Receipt, send
@@ -61,7 +62,7 @@ class Courier:
             if posts and letter.place.id in blocked:
                 continue
             due = max(receipt.retry_at, receipt.updated_at + PACE if letter.paced else 0)
-            if due <= lease.now() and letter.paced and not await mailbox.may_show_progress():
+            if due <= lease.now() and letter.paced and not await _has_turn(mailbox, pending, lease):
                 due = lease.now() + PACE
             if due <= lease.now():
                 try:
@@ -199,6 +200,15 @@ class Courier:
                 raise
             # We may be able to post where we cannot read. Twice is better than never.
         return copies
+
+
+async def _has_turn(mailbox: HeldMailbox, pending: Pending, lease: Lease) -> bool:
+    """Whether a letter that only shows progress may go now."""
+    letter = pending.letter
+    # A card gives way only briefly: until it is updated, it offers buttons that do nothing.
+    if not letter.key.startswith(LIVE) and lease.now() >= letter.written_at + PACE:
+        return True
+    return await mailbox.may_show_progress(posting=pending.receipt.ts is None)
 
 
 def marker_of(message: Json, identity: Identity) -> str:

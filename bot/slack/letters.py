@@ -21,7 +21,7 @@ from bot.core.change import (
 from bot.core.conversation import Deed
 from bot.slack import blocks, markdown
 from bot.slack.cards import CardPainter
-from bot.slack.live import draw_live
+from bot.slack.live import LIVE, draw_live
 from bot.store.outbox import Letter
 from bot.words import Words
 
@@ -71,7 +71,7 @@ class Scribe:
             case LiveView():
                 content = draw_live(self._words, show, place.id, change.now)
                 yield Letter(
-                    key=f"live:{show.id}",
+                    key=LIVE + show.id,
                     place=place,
                     content=content,
                     changes=True,
@@ -79,7 +79,7 @@ class Scribe:
                     paced=True,
                 )
             case LiveOver(id):
-                yield Letter(key=f"live:{id}", action="remove", place=place)
+                yield Letter(key=LIVE + id, action="remove", place=place)
             case Answer():
                 yield from _answer(show)
             case Notice(to=user, replaces=ts):

@@ -7,6 +7,8 @@ from bot.core.change import LiveView
 from bot.slack import blocks
 from bot.words import Words
 
+LIVE = "live:"
+"""Begins the key of each letter about a live message."""
 _DEEDS, _BUSY, _DRAFT = 8, 8, 2_500
 
 

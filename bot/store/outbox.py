@@ -61,6 +61,9 @@ class Pending:
 
 
 _LETTER, _RECEIPT = TypeAdapter(Letter), TypeAdapter(Receipt)
+_PROGRESS_POST = Charge(counter="progress:posts", amount=1, limit=25, window=60)
+_PROGRESS_UPDATE = Charge(counter="progress", amount=1, limit=5, window=12)
+"""Over a whole minute, a few runs would spend it at once and then all stand still."""
 
 
 def enqueue(transaction: Transaction, keys: Keys, mailbox: str, letters: list[Letter]) -> None:
@@ -106,10 +109,10 @@ class HeldMailbox:
                 await self._lease.run(transaction)
         return sorted(found, key=lambda pending: pending.letter.order)
 
-    async def may_show_progress(self) -> bool:
-        """Progress gets half of the workspace's allowance of updates, so that cards never wait."""
+    async def may_show_progress(self, *, posting: bool) -> bool:
+        """Progress gets half of what Slack allows the workspace, so that cards never wait."""
         transaction = self._lease.transaction()
-        transaction.charge("spent", Charge(counter="progress", amount=1, limit=25, window=60))
+        transaction.charge("spent", _PROGRESS_POST if posting else _PROGRESS_UPDATE)
         return (await self._lease.run(transaction)).refusal is None
 
     async def secure(self) -> None:

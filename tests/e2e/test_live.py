@@ -52,6 +52,20 @@ async def test_a_slow_run_keeps_one_live_message_and_clears_it_away(world):
     assert thread.live is None and len(world.slack.thread(thread.root)) == 2
 
 
+async def test_other_runs_updates_hold_up_neither_a_stop_button_nor_an_approved_card(world):
+    spent = "{sayso}:counter:progress"
+    async with world.redis() as redis:
+        await redis.hset(spent, str(10**15), 1_000)  # A slice of time that never passes.
+        try:
+            thread = await world.ask("go", slow_refund(), "Done.")
+            card = await thread.card()
+            await world.click(LEAD, card)
+            await world.until(lambda: thread.live and not card.buttons)
+            assert thread.live.versions == 1
+        finally:
+            await redis.delete(spent)
+
+
 @pytest.mark.parametrize("way", ["button", "words", "slack"])
 async def test_stop_cancels_the_model_call_and_the_thread_goes_on(world, stalled, way):
     thread = await world.ask("go", stalled, "Fresh.")
