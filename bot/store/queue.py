@@ -25,6 +25,9 @@ LEASE = 10.0
 _RENEW_EVERY = 2.0
 _POLL = 1.0
 """The bell makes things prompt. This only bounds the delay when a ring is missed."""
+_SUSPECT = 3
+"""A process holds one item with this many strikes at a time. Otherwise all that it held would die
+with the one that kills it, again and again, and be blamed alike."""
 
 
 class LeaseLost(Exception):
@@ -138,10 +141,11 @@ class Queue:
         self.tried_at, self._one_more = began, False
         renewing = dict(self._held) if began - self._renewed_at >= _RENEW_EVERY else None
         held = [word for lease in (renewing or {}).values() for word in (lease.item, lease.token)]
+        suspects = 0 if any(lease.strikes >= _SUSPECT for lease in self._held.values()) else 1
         lost, news, claimed, idle = await self._database.script(
             "leases",
             [keys.due, keys.leases, keys.summoned, keys.strikes],
-            [ms(LEASE), room, token, *held],
+            [ms(LEASE), room, token, _SUSPECT, suspects, *held],
         )
         self.heard_at = time.monotonic()
         if renewing is not None:

@@ -1,0 +1,40 @@
+"""Leases that outlive their workers, on a real Redis."""
+
+import asyncio
+
+from bot.store.database import Database
+from bot.store.embedded import embedded_server
+from bot.store.queue import Queue
+
+
+async def life_of_a_worker(database, strikes):
+    """Serve until "poison" kills the worker. The other items take longer than that does."""
+    keys, died = database.keys.work, asyncio.Event()
+
+    async def handle(lease):
+        strikes[lease.item] = lease.strikes
+        if lease.item == "poison":
+            died.set()
+        await database.command("PING")
+        if died.is_set():
+            await asyncio.Future()
+        await lease.release(None)
+
+    for item in await database.command("ZRANGE", keys.due, 0, -1):
+        await database.command("ZADD", keys.due, 0, item)  # Its lease has run out.
+    serving = asyncio.create_task(Queue(database, keys).serve(handle, 10))
+    await died.wait()
+    serving.cancel()
+    await asyncio.wait([serving])
+
+
+async def test_only_the_item_that_kills_its_workers_keeps_collecting_strikes(tmp_path):
+    async with embedded_server(tmp_path) as url:
+        database, strikes = Database(url, "sayso"), {}
+        try:
+            await database.command("ZADD", database.keys.work.due, 0, "poison", 0, "bystander")
+            for _ in range(6):
+                await life_of_a_worker(database, strikes)
+        finally:
+            await database.close()
+    assert strikes == {"poison": 5, "bystander": 3}
