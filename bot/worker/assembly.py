@@ -4,14 +4,19 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+import structlog
+
 from bot.config.environment import Environment
 from bot.config.project import Project
+from bot.core.errors import SetupError
 from bot.policy.review import ToolSketch, match_tools, review
 from bot.tools.loading import load_tools
 from bot.tools.mcp import McpServer, mcp_servers
 from bot.worker.builtins import builtins
 from bot.worker.helpers import helper_tools
 from bot.worker.toolbox import Toolbox
+
+log = structlog.get_logger()
 
 
 @dataclass
@@ -34,7 +39,19 @@ async def assemble(project: Project, environment: Environment) -> AsyncIterator[
     def restock() -> None:
         assembly.tools.stock([*fixed, *(t for server in assembly.servers for t in server.tools)])
 
-    async with mcp_servers(project, environment, restock) as assembly.servers:
+    def follow_servers() -> None:
+        """What the file says of a server's tools can only be checked once they are known."""
+        restock()
+        try:
+            warnings = _review(project, assembly)
+        except SetupError as mistake:
+            warnings = [str(mistake)]
+        for warning in warnings:
+            if warning not in assembly.policy_warnings:
+                assembly.policy_warnings.append(warning)
+                log.warning("config.warning", problem=warning)
+
+    async with mcp_servers(project, environment, follow_servers) as assembly.servers:
         restock()
         assembly.policy_warnings = _review(project, assembly)
         yield assembly

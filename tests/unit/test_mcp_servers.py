@@ -15,8 +15,10 @@ from structlog.testing import capture_logs
 from bot import ToolContext, ToolError
 from bot.config.environment import Environment
 from bot.config.project import load_project
+from bot.core.base import Place
 from bot.core.errors import SetupError
 from bot.tools.mcp import mcp_servers
+from bot.worker.assembly import assemble
 from tests.support.mcp_peer import TOKEN, Peer, serving
 from tests.support.mcp_servers import PATH, everything_over_http
 
@@ -167,6 +169,29 @@ async def test_a_server_that_was_down_at_first_brings_its_tools_later(tracker, p
             await until(changed.is_set)
             assert server.tools and server.problem is None
     assert [e["event"] for e in logs if "server" in e] == ["mcp.down", "mcp.up"]
+
+
+async def test_the_file_applies_to_a_late_servers_tools_and_is_checked_then(
+    tmp_path, peer, _served
+):
+    server = {"url": _served[1], "headers": {"Authorization": "Bearer ${TOKEN}"}, "data": "get_*"}
+    helper = {"instructions": "Look.", "tools": "late__get_*"}
+    settings = {
+        "tools": {"mcp": {"late": server}, "agents": {"investigate": helper}},
+        "profiles": {"ops": {"channels": "C0OPS", "tools": "late__crash"}},
+        "approvals": {"approvers": "U0LEAD", "rules": [{"tool": "late__dye", "then": "deny"}]},
+    }
+    (tmp_path / "sayso.yaml").write_text(json.dumps(settings))
+    project, peer.status = load_project(tmp_path / "sayso.yaml"), 503
+    with capture_logs() as logs:
+        async with assemble(project, Environment(tmp_path, {"TOKEN": TOKEN})) as assembly:
+            tools, peer.status = assembly.tools, None
+            assert "late__crash" not in tools and assembly.warnings == []
+            await until(lambda: "late__crash" in tools)
+    assert [name for name, kit in tools.kits.items() if "late__crash" in kit.tools] == ["ops"]
+    assert "late__get_issue" in tools.helper_kit("investigate", Place(channel="C0OTHER")).tools
+    (warning,) = [entry["problem"] for entry in logs if entry["event"] == "config.warning"]
+    assert "No tool matches late__dye" in warning
 
 
 async def test_a_changed_list_is_followed(tracker, peer, monkeypatch):
