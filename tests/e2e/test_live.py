@@ -3,8 +3,9 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
-from bot.playground.claude import Turn, call
+from bot.playground.claude import Turn, call, say
 from tests.support.world import AGENT, BYSTANDER, LEAD
 
 
@@ -64,6 +65,26 @@ async def test_other_runs_updates_hold_up_neither_a_stop_button_nor_an_approved_
             assert thread.live.versions == 1
         finally:
             await redis.delete(spent)
+
+
+async def test_an_answer_shows_as_it_is_written_and_a_failed_one_leaves_no_half(world, monkeypatch):
+    seen, write = asyncio.Event(), web.StreamResponse.write
+
+    async def hold_the_ending(response, data):
+        if data.startswith(b"event: message_delta"):
+            await seen.wait()
+        await write(response, data)
+
+    monkeypatch.setattr(web.StreamResponse, "write", hold_the_ending)
+    half = "<!channel> See https://shop.example/a and"
+    thread = await world.ask("go", Turn(say(half), stop_reason="refusal"))
+    try:
+        await world.until(lambda: thread.live and half in thread.live.plain)
+    finally:
+        seen.set()
+    notice = await thread.shows("declined to continue")
+    await world.until(lambda: world.slack.thread(thread.root) == [notice])
+    assert world.slack.pings == []
 
 
 @pytest.mark.parametrize("way", ["button", "words", "slack"])

@@ -3,7 +3,9 @@
 import json
 import signal
 
+from bot.core.events import Stop
 from bot.playground.claude import call
+from bot.store.records import dump
 from tests.support.snapshot import FIXTURE, restore
 from tests.support.snapshot import SETTINGS as STORED_UNDER
 from tests.support.world import LEAD, LEAD2
@@ -109,6 +111,41 @@ async def test_a_damaged_event_or_transcript_does_not_block_the_thread(world):
     await thread.mention("second")
     await thread.shows("set it aside")
     assert await thread.answer() == "Two."
+
+
+async def outlive_workers(world, thread, count, event=None):
+    """Leave a thread as it is when this many workers in a row have died holding it."""
+    await world.settled()
+    async with world.redis() as redis, redis.pipeline() as step:
+        if event:
+            step.rpush(f"{{sayso}}:conversation:{thread.id}:inbox", event)
+        step.hset("{sayso}:work:leases", thread.id, "dead")
+        step.hset("{sayso}:work:strikes", thread.id, count - 1)
+        await step.zadd("{sayso}:work:due", {thread.id: 0}).execute()
+
+
+async def test_an_event_that_keeps_killing_its_worker_is_set_aside_and_the_card_stays(world):
+    thread = await world.ask("go", email(), "Sent.")
+    card, stop = await thread.card(), dump(Stop(user=LEAD))
+    await outlive_workers(world, thread, 5, stop)
+    await thread.shows("set it aside")
+    await world.click(LEAD, card)
+    assert await thread.answer() == "Sent."
+    await world.settled()
+    async with world.redis() as redis:
+        assert await redis.smembers(f"{{sayso}}:aside:{thread.id}") == {stop}
+        assert not await redis.exists("{sayso}:work:strikes")
+
+
+async def test_a_conversation_that_keeps_killing_its_worker_starts_afresh(world):
+    thread = await world.ask("go", email(), "Afresh.")
+    card = await thread.card()
+    await outlive_workers(world, thread, 8)
+    await thread.shows("start afresh")
+    await world.click(LEAD, card)
+    await world.until(lambda: not card.buttons)
+    await thread.mention("hello")
+    assert await thread.answer() == "Afresh." and world.effects == []
 
 
 async def test_a_record_from_a_newer_release_is_left_untouched(world):

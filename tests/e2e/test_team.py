@@ -16,7 +16,7 @@ from tests.support.world import (
     SUPPORT,
 )
 
-OPS, ELSEWHERE, SPENDER = APPROVALS, "C0ELSEWHERE", "U0SPENDER"
+OPS, ELSEWHERE, SPENDER, SPENDER2 = APPROVALS, "C0ELSEWHERE", "U0SPENDER", "U0SPENDER2"
 SETTINGS = {
     "instructions": "Everywhere.",
     "admins": [LEAD, CONTROLLER],
@@ -39,13 +39,13 @@ SETTINGS = {
     },
     "access": {
         "channels": [SUPPORT, OPS, "direct"],
-        "people": [AGENT, GUEST, SPENDER, "@support-leads"],
+        "people": [AGENT, GUEST, SPENDER, SPENDER2, "@support-leads"],
         "guests": True,
         "bots": ["B0OTHERBOT"],
     },
     "approvals": {"rules": [{"tool": "lookup", "when": "args.order_id == 'vip'", "then": "ask"}]},
     "limits": {"waits": 4, "requests_per_bot": {"max": 1, "within": "1h"}},
-    "budgets": {"run": 60_000, "person_per_day": 500_000},
+    "budgets": {"run": 60_000, "person_per_day": 500_000, "total_per_day": 5_000_000},
     "prices": {"claude-sonnet-5-6": {"input": 2, "output": 10, "cache_read": 0, "cache_write": 0}},
 }
 
@@ -151,6 +151,18 @@ async def test_a_persons_budget_holds_across_threads_and_spares_others(world):
     await (await world.ask("go", Turn(say("Done."), input_tokens=500_000), user=SPENDER)).answer()
     await (await world.ask("more", user=SPENDER)).shows("budgets.person_per_day")
     assert await (await world.ask("go", "Fine.")).answer() == "Fine."
+
+
+async def test_the_overall_budget_stops_everyone(world):
+    world.slack.add_user(SPENDER2, "Bigger spender")
+    try:
+        costly = Turn(say("Done."), input_tokens=5_000_000)
+        await (await world.ask("go", costly, user=SPENDER2)).answer()
+        await (await world.ask("go", user=LEAD)).shows("budgets.total_per_day")
+        assert len(world.claude.requests) == 1
+    finally:
+        async with world.redis() as redis:
+            await redis.delete("{sayso}:counter:total_per_day:")
 
 
 async def test_watching_something_is_not_a_loop_but_has_an_end(world):
