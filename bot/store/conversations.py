@@ -140,6 +140,8 @@ class HeldConversation:
         transaction.do("PEXPIRE", key, ms(self._retention))
         if is_state:  # Its cards will never be updated again.
             transaction.do("DEL", self._keys.receipts(self.lease.item))
+            for member in await patiently(lambda: index.open_in(self._database, self.lease.item)):
+                transaction.do("ZREM", self._keys.index(index.OPEN), member)
         await self.lease.run(transaction)
 
     async def release(self, wake_at: float | None, *, keep: bool) -> None:

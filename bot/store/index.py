@@ -53,6 +53,12 @@ async def open_conversations(database: Database) -> set[str]:
     return {member.partition("|")[0] for member in members}
 
 
+async def open_in(database: Database, conversation: str) -> list[str]:
+    """A conversation's members of the open list, for when its state cannot say."""
+    members = await database.command("ZRANGE", database.keys.index(OPEN), 0, -1)
+    return [member for member in members if member.startswith(f"{conversation}|")]
+
+
 def _current(call: Call | None) -> set[str]:
     """The lists that hold a call for as long as it is open."""
     if call is None or call.ended or not (call.is_action or call.card):

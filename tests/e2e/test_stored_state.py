@@ -146,6 +146,8 @@ async def test_a_conversation_that_keeps_killing_its_worker_starts_afresh(world)
     await world.until(lambda: not card.buttons)
     await thread.mention("hello")
     assert await thread.answer() == "Afresh." and world.effects == []
+    async with world.redis() as redis:
+        assert thread.id not in str(await redis.zrange("{sayso}:index:open", 0, -1))
 
 
 async def test_a_record_from_a_newer_release_is_left_untouched(world):
