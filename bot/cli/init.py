@@ -100,7 +100,7 @@ def _next_steps() -> str:
     return f"""\
 Try it, with no Slack workspace and no API key:
   sayso dev    opens the workbench
-  pytest       runs the project's test
+  pytest       runs the project's tests, once you have installed it
 
 Put it in Slack:
   1. Create the app with the link below, and install it in your workspace.

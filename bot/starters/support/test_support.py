@@ -23,7 +23,7 @@ def test_a_refund_waits_for_an_approver(sayso):
     card = thread.card("Refund $180 on order A-1042")
     assert "refunded_so_far: 60.00" in card.text
     with pytest.raises(Refused):
-        card.approve(by="U0BYSTANDER")
+        card.approve(by="U0GUEST")
 
     card.approve()
     refund, order = thread.results()
