@@ -8,8 +8,6 @@ from functools import partial
 from bot.playground.loopback import HOST
 from chaos.servers import SERVICE, eventually
 
-_TRAP_PATIENCE = 20.0
-
 
 class BotFaults:
     def __init__(self, stage, dice):
@@ -34,8 +32,8 @@ class BotFaults:
         outage = await self._strike(spring, moment)
         held = await self._stage.store.leases()
         await eventually(partial(self._stage.store.has_moved_on, held), 120)
-        self._fleet.thaw(outage.pid)
         outage.ended = time.time()
+        await self._fleet.thaw(outage.pid)
 
     async def drop_sockets(self):
         self._record.faults["sockets dropped"] += 1
@@ -52,14 +50,11 @@ class BotFaults:
         await self.freeze("approved")
 
     async def _strike(self, spring, moment):
-        """Hit the first bot to be at a moment. Failing that, or with no moment, hit any."""
+        """Hit the first bot to be at a moment. With no moment, or none to come, hit any."""
         if moment:
             trap = self._stage.bank.trap(moment, spring)
-            try:
-                await asyncio.wait([trap], timeout=_TRAP_PATIENCE)
-            finally:
-                trap.cancel()
-            if not trap.cancelled():
+            await asyncio.wait([trap, self._stage.over], return_when=asyncio.FIRST_COMPLETED)
+            if not trap.cancel():
                 return trap.result()
         return spring(self._dice.choice(list(self._fleet.ready)))
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import sys
@@ -22,6 +23,8 @@ _SETTINGS = {
     "limits": {"requests_per_person": {"max": 1_000_000, "within": 60}},
 }
 _AFTER_THAW = 3.0
+_STIRRED = re.compile(r'"(lease\.lost|tool\.called)"')
+_CRASH = re.compile(r'"event": "\w+\.(crashed|abandoned|set_aside)"')
 
 
 class Fleet:
@@ -30,7 +33,7 @@ class Fleet:
         """The processes that are serving, by pid."""
         self._folder, self._launcher = folder, launcher
         self._environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(_ROOT), **environment}
-        self._processes, self._numbers = [], itertools.count()
+        self._processes, self._logs, self._numbers = [], {}, itertools.count()
         self._frozen_until = 0.0
         shutil.copy(Path(__file__).with_name("tools.py"), folder)
         (folder / "sayso.yaml").write_text(json.dumps(_SETTINGS))
@@ -49,9 +52,17 @@ class Fleet:
         self._frozen_until = math.inf
         self.ready[pid].send_signal(signal.SIGSTOP)
 
-    def thaw(self, pid):
-        self._frozen_until = time.monotonic() + _AFTER_THAW
+    async def thaw(self, pid):
+        """Returns when it has noticed its loss or carried on regardless, if it had any work."""
+        read = len(self._logs[pid].read_text())
+
+        async def stirred():
+            return _STIRRED.search(self._logs[pid].read_text(), read)
+
         self.ready[pid].send_signal(signal.SIGCONT)
+        with suppress(TimeoutError):
+            await eventually(stirred, 15)
+        self._frozen_until = time.monotonic() + _AFTER_THAW
 
     @property
     def may_yet_act(self):
@@ -61,10 +72,9 @@ class Fleet:
     def crashes(self):
         """Exits that we did not cause, and errors that the bot did not expect."""
         found = [f"{pid} exited" for pid, p in self.ready.items() if p.returncode is not None]
-        for log in self._folder.glob("bot-*.log"):
-            lines = log.read_text().splitlines()
-            marks = ('.crashed"', '"lease.abandoned"', '.set_aside"', '"delivery.abandoned"')
-            found += [f"{log.name}: {line}" for line in lines if any(m in line for m in marks)]
+        for log in self._logs.values():
+            lines = filter(_CRASH.search, log.read_text().splitlines())
+            found += [f"{log.name}: {line}" for line in lines]
         return found
 
     async def stop(self):
@@ -83,6 +93,7 @@ class Fleet:
                 stderr=file,
             )
         self._processes.append(process)
+        self._logs[process.pid] = log
 
         async def decided():
             return '"bot.ready"' in log.read_text() or process.returncode is not None

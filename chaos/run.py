@@ -6,7 +6,7 @@ interleave, so two runs with one seed are alike but not identical.
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from bot.playground.claude import ClaudeStandIn
@@ -59,16 +59,18 @@ class Stage:
     bank: Bank
     store: Store
     fleet: Fleet
+    over: asyncio.Future = field(default_factory=asyncio.Future)
+    """Done when the last conversation is."""
 
 
 async def run(plan, folder):
     """Returns the verdict, and how often each fault struck. Logs and data go in `folder`."""
     async with _set_stage(plan, folder) as stage:
         async with asyncio.TaskGroup() as group:
-            people = group.create_task(_converse(stage))
+            group.create_task(_converse(stage))
 
             def again():
-                return plan.repeat_faults and not people.done()
+                return plan.repeat_faults and not stage.over.done()
 
             for kind, names, calm in (
                 (BotFaults, plan.bot_faults, plan.calm / 5),
@@ -89,6 +91,7 @@ async def _converse(stage):
             await Conversation(stage, order, plan.dice(order)).play(plan.patience)
 
     await asyncio.gather(*(one_after_another() for _ in range(plan.at_once)))
+    stage.over.set_result(None)
 
 
 @asynccontextmanager

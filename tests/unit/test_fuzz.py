@@ -1,0 +1,198 @@
+"""Hostile text through all that reads from Slack or writes to it, judged by the stand-in."""
+
+import json
+from types import SimpleNamespace
+
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from bot.core.base import Place
+from bot.core.calls import Call, Fact, Status
+from bot.core.cards import ROW_SIZE, SHARED_ROWS, SHARED_SIZE
+from bot.core.change import Answer, Bounds, CardView, Change, LiveView, Notice
+from bot.core.conversation import Card, Conversation, Deed
+from bot.core.terms import Audience, Verdict
+from bot.playground.slack import forms, views
+from bot.playground.slack.blocks import check_message
+from bot.playground.slack.text import as_rich_text, links, pinged
+from bot.playground.slack.workspace import Workspace
+from bot.slack import blocks, card_values, markdown, modals
+from bot.slack.letters import Scribe
+from bot.slack.text import mentioned_users, plain_text
+from bot.words import Words
+
+fuzz = settings(
+    max_examples=50,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],  # Shrinking texts of this length takes minutes.
+    suppress_health_check=list(HealthCheck),
+)
+PLACE, ELSEWHERE = Place(channel="C1", thread="1.0"), Place(channel="C2")
+ASKER, LEAD = "U0ASKER", "U0LEAD"
+WORDS = {language: Words(language) for language in ("en", "ko")}
+UPDATE_LIMIT = 4_000
+
+PIECES = st.sampled_from(
+    [
+        *("<!here>", "<!channel|x>", "<@U0VICTIM>", "<!subteam^S0ALL>", "@everyone", "@here"),
+        *("<", ">", "&", "&lt;", "&amp;", "<!", "<@", "@", "here", "|", "{", "{title}", "\\"),
+        *("https://a.example/x", "<https://a.example|x>", "![x](https://a.example)", "[", "]("),
+        *("`", "```", "*", "**", "_", "~", "\n", "\n\n", "\r", " ", "\t", "| a |\n|-|\n", "x"),
+        *("\u200b", "\u202e", "\x00", "\u2028", "⟨", "한글", "👩‍👩‍👧", "e\u0301"),
+    ]
+)
+SHORT = st.lists(PIECES | st.integers(0, 0xD7FF).map(chr), max_size=6).map("".join)
+SIZES = st.sampled_from([0, 0, 0, 75, 300, 1_000, 2_999, 7_900])
+TEXT = st.builds(lambda a, b, size: a + (b * size)[:size], SHORT, SHORT, SIZES)
+PARAGRAPH = TEXT.map(lambda text: text[:300])
+VALUES = TEXT | st.none() | st.booleans() | st.integers() | st.lists(SHORT, max_size=3)
+ARGUMENTS = st.dictionaries(SHORT, VALUES, max_size=4).filter(
+    lambda arguments: not card_values.unshowable(arguments)
+)
+FACTS = st.builds(
+    lambda facts, copies: [
+        Fact(name=f"{name}{n or ''}", text=text) for n in range(copies) for name, text in facts
+    ],
+    st.lists(st.tuples(SHORT, PARAGRAPH), max_size=2),
+    st.sampled_from([1, 1, 25]),
+)
+STATUSES = st.just(Status.WAITING) | st.sampled_from(Status)
+DEEDS = st.builds(
+    lambda deeds, copies: deeds * copies,
+    st.lists(st.builds(Deed, call=PARAGRAPH, status=STATUSES), max_size=2),
+    st.sampled_from([1, 30]),
+)
+LANGUAGES = st.sampled_from(list(WORDS))
+
+
+def make_call(**fields):
+    usual = {"id": "call", "use_id": "use", "run": "run", "step": 1, "tool": "refund"}
+    usual |= {"arguments": {}}
+    usual |= {"requesters": [ASKER], "card": "card", "verdict": Verdict(then="ask")}
+    return Call(**usual | fields)
+
+
+CALLS = st.builds(
+    make_call,
+    arguments=ARGUMENTS,
+    title=TEXT.filter(str.strip) | st.just("refund"),
+    facts=FACTS,
+    former_facts=FACTS,
+    voidings=st.integers(0, 1),
+    status=STATUSES,
+    detail=TEXT,
+    doubt=st.booleans(),
+    asks=st.sampled_from(["rule", "cap"]),
+    audience=st.builds(
+        Audience, place=st.just(PLACE), mentions=st.just([LEAD]), short=st.booleans()
+    ),
+)
+
+
+def deliver(show, language="en"):
+    """Each message that it becomes, which must be valid and notify nobody whom text has named."""
+    change = Change(Conversation(place=PLACE), 0, Bounds(10, 1_000), shows=[show])
+    contents = [letter.content for letter in Scribe(WORDS[language], agent=False).letters(change)]
+    for content in contents:
+        check_message(content["blocks"])
+        json.dumps(content, ensure_ascii=False).encode()
+        notified = pinged(content["text"], content["blocks"], {}, link_names=False)
+        assert set(notified) <= {ASKER, LEAD}
+        if not isinstance(show, Answer):
+            assert links("", content["blocks"]) == [] and len(content["text"]) <= UPDATE_LIMIT
+    return contents
+
+
+def card_of(rows, place=PLACE):
+    card = Card(id="card", place=place, rows=[row.id for row in rows])
+    return CardView(PLACE, card, rows, 1, paused_by="<!here>")
+
+
+def texts(node):
+    if isinstance(node, dict):
+        return [text for value in node.values() for text in texts(value)]
+    return [text for item in node for text in texts(item)] if isinstance(node, list) else [node]
+
+
+@fuzz
+@given(TEXT)
+def test_what_a_person_types_is_read_as_typed_and_mentions_nobody(typed):
+    sent = markdown.escape(typed)
+    for message in ({"text": sent}, {"text": sent, "blocks": as_rich_text(sent)}):
+        assert plain_text(message, {}) == typed.strip()
+        assert mentioned_users(message) == set()
+
+
+@fuzz
+@given(TEXT, st.sampled_from([1, 3]))
+def test_whatever_is_read_can_be_repeated_in_an_answer(sent, times):
+    read = plain_text({"text": sent, "blocks": as_rich_text(sent)}, {})
+    deliver(Answer(PLACE, (read + sent) * times))
+
+
+@fuzz
+@given(CALLS, st.sampled_from([PLACE, ELSEWHERE]), LANGUAGES)
+def test_a_card_fits_and_shows_each_argument_whole(call, place, language):
+    card, *_ = deliver(card_of([call], place), language)
+    if call.status is Status.WAITING:
+        values = [value for value in call.arguments.values() if value not in (None, "")]
+        assert all(blocks.spelled(value, lines=True) in texts(card["blocks"]) for value in values)
+
+
+@fuzz
+@given(st.lists(CALLS, min_size=1, max_size=2), st.sampled_from([2, SHARED_ROWS]), LANGUAGES)
+def test_a_shared_card_fits(calls, copies, language):
+    rows, room = [], SHARED_SIZE
+    for number, call in enumerate((calls * copies)[:SHARED_ROWS]):
+        size = card_values.row_size(
+            call.arguments, []
+        )  # Its facts may have grown since it was dealt.
+        if size <= min(room, ROW_SIZE):
+            rows.append(call.model_copy(update={"id": str(number)}))
+            room -= size
+    if rows:
+        deliver(card_of(rows), language)
+
+
+@fuzz
+@given(st.sampled_from(["edited", "halt.fruitless"]), TEXT, TEXT, DEEDS, LANGUAGES)
+def test_a_notice_fits(key, field, quote, deeds, language):
+    fields = dict.fromkeys(("people", "user", "title", "tool"), field)
+    deliver(Notice(PLACE, key, fields, quote=quote, deeds=deeds), language)
+
+
+@fuzz
+@given(DEEDS, ARGUMENTS, TEXT, LANGUAGES)
+def test_a_live_message_fits(deeds, arguments, draft, language):
+    busy = [make_call(arguments=arguments, status=Status.RUNNING)] * 10
+    deliver(LiveView("live", deeds, busy, draft), language)
+
+
+FIELDS = st.one_of(
+    st.tuples(st.just({"type": "string"}), TEXT),
+    st.tuples(st.just({"type": ["string", "null"]}), st.none() | TEXT),
+    st.tuples(st.just({"type": "number"}), st.integers()),
+    st.tuples(st.just({"type": "boolean"}), st.booleans()),
+    st.tuples(st.just({}), VALUES),
+    st.lists(TEXT, min_size=1, max_size=3).map(lambda options: ({"enum": options}, options[-1])),
+)
+NAMES = st.text("aZ0_.-", min_size=1, max_size=64)
+"""As the Messages API requires of a tool's parameters."""
+
+
+@fuzz
+@given(st.dictionaries(NAMES, FIELDS, max_size=3), TEXT)
+def test_an_edit_form_is_valid_and_changes_nothing_that_is_left_alone(fields, description):
+    parameters = {name: kind | {"description": description} for name, (kind, _) in fields.items()}
+    call = make_call(arguments={name: value for name, (_, value) in fields.items()})
+    schema = {"properties": parameters, "required": list(parameters)}
+    tool = SimpleNamespace(schema=schema, parameters=parameters, parse=lambda arguments: None)
+    slack = Workspace(())
+    modal = modals.edit_modal(WORDS["en"], tool, call, "metadata")
+    views.open_modal(slack, {"trigger_id": views.issue_trigger(slack, LEAD), "view": modal})
+    values, errors = forms.fill(slack.modal(LEAD), {})
+    assert errors == {}
+    submitted = {"state": {"values": values}}
+    assert modals.read_edit(WORDS["en"], tool, call, submitted) == (call.arguments, {})
