@@ -102,7 +102,6 @@ def terms(words: Words, view: CardView) -> list[str]:
         anyone = words("card.anyone") if audience and audience.anyone else ""
         people = anyone or mentions(named(call).ids) or escape(", ".join(call.approvers))
         notes.append(words("card.approvers", people=people or words("card.nobody")))
-    notes += votes(words, view)
     if call.verdict and call.verdict.rule:
         notes.append(words("card.rule", name=escape(call.verdict.rule.removeprefix("rule "))))
     return [*notes, words("card.expires", when=when(call.expires_at or 0))]

@@ -38,7 +38,7 @@ def row_arguments(arguments: Json) -> str:
 
 
 def row_facts(words: Words, call: Call) -> str:
-    return "\n".join(f"{name}: {text}" for name, text in _fact_lines(words, call, ROW_FACTS_SIZE))
+    return ", ".join(f"{name}: {text}" for name, text in _fact_lines(words, call, ROW_FACTS_SIZE))
 
 
 def reminder(call: Call) -> str:
@@ -55,9 +55,19 @@ def facts(words: Words, call: Call) -> list[Json]:
     return [context(words("card.facts")), rich(*lines)] if lines else []
 
 
-def arguments(words: Words, call: Call) -> list[Json]:
+def in_common(calls: list[Call]) -> Json:
+    """The arguments that are the same, to the letter, in all of them."""
+    first, *others = calls
+    return {
+        name: value
+        for name, value in first.arguments.items()
+        if all(name in o.arguments and repr(o.arguments[name]) == repr(value) for o in others)
+    }
+
+
+def arguments(words: Words, caption: str, values: Json) -> list[Json]:
     lines = []
-    for name, value in call.arguments.items():
+    for name, value in values.items():
         label, text = literal(f"{visible(name)}: "), spelled(value, lines=True)
         if value is None or value == "":
             blank = words("card.none" if value is None else "card.empty")
@@ -66,9 +76,7 @@ def arguments(words: Words, call: Call) -> list[Json]:
             lines += [line(label), line(literal(text), kind="preformatted")]
         else:
             lines.append(line(label, literal(text, "code")))
-    if not lines:
-        return [context(words("card.no_arguments", tool=call.tool))]
-    return [context(words("card.arguments", tool=call.tool)), rich(*lines)]
+    return [context(caption), rich(*lines)] if lines else []
 
 
 def _fact_lines(words: Words, call: Call, limit: int) -> list[tuple[str, str]]:

@@ -23,12 +23,17 @@ class CardPainter:
         if not view.open_rows:
             return {"text": self._standing(view), "blocks": self._closed(view)}
         words, call = self._words, view.open_rows[0]
+        # What has changed since the card was posted goes first, where it will be seen.
+        news = notes.votes(words, view) + notes.warnings(words, view)
+        body = [blocks.section("\n".join(news))] if news else []
         if len(view.rows) > 1:
-            body = self._rows(view)
+            body += self._rows(view)
         else:
-            body = values.facts(words, call) + values.arguments(words, call)
-        if warnings := notes.warnings(words, view):
-            body.append(context(*warnings))
+            caption = words("card.arguments", tool=call.tool)
+            body += values.facts(words, call)
+            body += values.arguments(words, caption, call.arguments) or [
+                context(words("card.no_arguments", tool=call.tool))
+            ]
         body += [
             context(*notes.terms(words, view)),
             buttons.bar(words, view, buttons.offered(view)),
@@ -73,13 +78,16 @@ class CardPainter:
         return [self._heading(view), context(*small_print), *quoted]
 
     def _rows(self, view: CardView) -> list[Json]:
-        texts = [values.row_arguments(row.arguments) for row in view.rows]
+        common = values.in_common(view.rows)
+        own = ({k: v for k, v in row.arguments.items() if k not in common} for row in view.rows)
+        texts = [values.row_arguments(arguments) for arguments in own]
         facts = {row.id: values.row_facts(self._words, row) for row in view.open_rows}
         # Facts can grow after the rows were dealt, and the card must still fit.
         spare = SHARED_SIZE - sum(len(text) + values.ROW_FRAME for text in texts)
+        spare -= len(values.row_arguments(common))
         fit = sum(map(len, facts.values())) <= spare
         limit = values.ROW_FACTS_SIZE if fit else spare // len(facts)
-        rows = []
+        rows = values.arguments(self._words, self._words("card.in_every_row"), common)
         for row, text in zip(view.rows, texts, strict=True):
             block: Json = {"type": "section", "text": blocks.plain(text or row.tool)}
             if row.id in facts:

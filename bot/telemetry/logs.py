@@ -4,6 +4,7 @@ Events have fixed dotted names. They carry ids, durations and outcomes, never an
 """
 
 import logging
+import re
 import sys
 import time
 import traceback
@@ -18,6 +19,11 @@ from bot.core.change import Change
 log = structlog.get_logger()
 
 _IDS = {"run", "call", "tool", "user", "rule", "outcome"}
+_WITH_REASON = {"click.refused", "request.answered", "request.halted"}
+"""Their detail is a key of ours, and not anyone's words."""
+_EXPECTED = re.compile(r"`token`.* will be (unused|ignored)|assistant\.threads\.setStatus")
+"""Bolt has noticed SLACK_BOT_TOKEN, which we give it another way. And the status method that the
+SDK calls deprecated is the only one open to an app that is not an agent."""
 
 
 def configure(secrets: Secrets, *, quiet: bool = False) -> None:
@@ -49,7 +55,8 @@ def configure(secrets: Secrets, *, quiet: bool = False) -> None:
 def observe(change: Change) -> None:
     """Log what a change has audited, without the words."""
     for entry in change.audits:
-        log.info(entry.event, **entry.model_dump(include=_IDS, exclude_none=True))
+        reason = {"reason": entry.detail} if entry.event in _WITH_REASON else {}
+        log.info(entry.event, **entry.model_dump(include=_IDS, exclude_none=True), **reason)
 
 
 def elapsed_ms(since: float) -> int:
@@ -73,8 +80,8 @@ class _Bridge(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        if record.name == "slack_bolt" and "will be unused" in message:
-            return  # It has noticed SLACK_BOT_TOKEN, which we pass to it by another route.
+        if _EXPECTED.search(message):
+            return
         if record.name.startswith(("slack", "asyncio")):
             # After their first clause, these quote the payload that they were handling.
             message = message.split("\n")[0].split(":")[0].split(" (")[0]

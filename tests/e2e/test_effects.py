@@ -173,6 +173,7 @@ async def test_forty_refunds_are_one_card_one_ping_and_forty_records(world):
     thread = await world.ask("refund them", refunds(40), "Done.")
     card = await thread.card("refund × 40")
     assert all(f"order_id: B-{n}\n" in card.plain for n in range(40))
+    assert card.plain.count("amount: ") == 1
     await world.click(LEAD, card, "Leave out", nth=7)
     await world.click(LEAD, card)
     await thread.answer(timeout=30)

@@ -79,6 +79,7 @@ async def test_logs_have_ids_and_timings_but_no_words_arguments_or_secrets(world
     model, tool = world.bot.logged("model.called")[-1], world.bot.logged("tool.called")[-1]
     assert model["conversation"] == tool["conversation"] == thread.id
     assert {"run", "duration_ms", "input_tokens", "output_tokens", "outcome"} <= model.keys()
+    assert world.bot.logged("library.log") == []
     assert (tool["tool"], tool["outcome"]) == ("lookup", "failed") and tool["call"]
 
 

@@ -15,7 +15,7 @@ const ENVELOPE = ["event", "level", "timestamp", "number", "conversation", "run"
 const ROWS = {
   "request.received": (e) => ["person", `${who(e)} asked`],
   "request.answered": (e) => ["person", `${who(e)} was answered without the model`],
-  "request.halted": () => ["bad", "The run was cut short"],
+  "request.halted": (e) => ["bad", "The run was cut short", spaced(e.reason)],
   "model.called": (e) => ["model", "Model step", spaced(e.outcome), tokens(e)],
   "call.proposed": (e) => ["rule", VERDICTS[e.outcome], e.tool, e.rule ?? "no rule matches"],
   "call.capped": (e) => ["rule", "Past a cap, so it asks", e.tool, e.rule],
@@ -24,7 +24,7 @@ const ROWS = {
   "call.seconded": (e) => ["person", `${who(e)} agreed to the edit`, e.tool],
   "call.edited": (e) => ["person", `${who(e)} edited`, e.tool],
   "call.break_glass": (e) => ["person", `${who(e)} broke glass`, e.tool],
-  "click.refused": (e) => ["bad", `Click refused: ${who(e)}`, e.tool],
+  "click.refused": (e) => ["bad", `Click refused: ${who(e)}`, e.tool, spaced(e.reason)],
   "tool.called": (e) => ["tool", "Tool ran", e.tool, e.outcome],
   "call.ended": (e) => ["tool", `Call ${e.outcome}`, e.tool, e.user && `by ${who(e)}`],
   "tool.raised": (e) => ["bad", `The tool raised ${e.error}`, e.traceback?.at(-1)],
@@ -48,11 +48,9 @@ function otherRow(event) {
   return [event.level === "info" ? "bot" : "bad", event.event, ...details];
 }
 
-// A call that ran has its row already, and Slack's SDK says nothing that an author can act on.
+// A call that ran has its row already.
 const isNoise = (event) =>
-  QUIET.test(event.event) ||
-  (event.event === "call.ended" && event.outcome === "done") ||
-  (event.level === "warning" && /slack_(bolt|sdk)/.test(`${event.logger} ${event.message}`));
+  QUIET.test(event.event) || (event.event === "call.ended" && event.outcome === "done");
 
 // Follows the open thread, or else everything.
 export function traceFeed(conversation) {
