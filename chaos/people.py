@@ -32,7 +32,8 @@ class Conversation:
         wish = "look up" if self._plot == "question" else "refund"
         await self._mention(f"{wish} order {self._order}")
         deadline = time.monotonic() + patience
-        while not slack.has_ending(story) and time.monotonic() < deadline:
+        # After a second refund the run has failed, and no ending is worth waiting for.
+        while not (slack.has_ending(story) or story.effects[1:]) and time.monotonic() < deadline:
             for card in slack.cards(story):
                 if self._left_until.get(card.ts, 0) < time.monotonic():
                     await self._answer(card.snapshot())

@@ -58,7 +58,7 @@ class CardPainter:
 
     def settled(self, call: Call, card: str | None = None) -> list[Json]:
         """A call that wants nothing from this card, in a line or two."""
-        heading = [literal(visible(call.title), "bold")]
+        heading = [literal(clip(visible(call.title), 300), "bold")]
         if call.title == call.tool and call.arguments:
             heading.append(literal(f"  {values.reminder(call)}"))
         detail = [blocks.quote(clip(call.detail, 500))] if call.detail else []

@@ -10,7 +10,9 @@ from urllib.parse import quote, unquote
 import pytest
 
 from bot.core.errors import SetupError
+from bot.core.events import Stop
 from bot.playground.claude import call
+from bot.store import inbox
 from bot.store.database import Database, Unavailable, patiently
 from chaos.servers import SERVICE, eventually, hosts, redis_servers
 from tests.support.world import LEAD, new_world
@@ -78,17 +80,6 @@ async def refusal(url):
     return str(raised.value)
 
 
-async def open_card(world):
-    thread = await world.ask("go", call("refund", order_id="A-1", amount=180), "Refunded.")
-    return thread, await thread.card()
-
-
-async def approve(world, thread, card):
-    await eventually(partial(world.slack.click, LEAD, card.snapshot(), "Approve"), 30)
-    assert await thread.answer(30) == "Refunded."
-    assert len(world.effects) == 1
-
-
 async def assert_reaches(database, primary):
     """What health checks and metrics ask goes to the primary, and has one shape."""
     assert await patiently(partial(database.command, "PING")) is True
@@ -120,25 +111,24 @@ async def test_a_server_that_cannot_be_used_is_refused_with_the_cause(servers, t
     assert "cluster support disabled" in await refusal(f"redis+cluster://{primary}?replicas=1")
 
 
-async def test_a_card_survives_a_sentinel_failover(servers, tls, tmp_path):
+async def test_an_acknowledged_event_survives_a_sentinel_failover(servers, tls):
     old, new = await servers.replicated(1, USER)
     gone = await servers.single()
     await gone.kill()
     sentinels = [gone, *await servers.sentinels(1, old, WATCHER)]
     watcher = f"sentinel_username=sayso&sentinel_password={quote(PASSWORD, safe='')}"
     url = f"rediss+sentinel://{LOGIN}@{hosts(sentinels)}/{SERVICE}?replicas=1&{watcher}&{tls}"
-    async with bot_on(url, tmp_path) as world, connected(url) as database:
-        thread, card = await open_card(world)
+    async with connected(url) as database:
+        submit = partial(inbox.submit, database, "C1:1.0", Stop(user=LEAD), once="stop")
+        assert await submit() is True
         await old.kill()
         await eventually(new.is_primary)
         await assert_reaches(database, new)
-        # The old primary is now the one replica, and it is missing.
-        assert not await world.slack.click(LEAD, card.snapshot(), "Approve")
-        assert world.bot.logged("redis.replicas_short") and world.effects == []
+        with pytest.raises(Unavailable, match="Only 0 of 1"):  # The old primary is the replica now.
+            await submit()
         await old.start()
         await old.ask("REPLICAOF", "127.0.0.1", new.public)
-        assert await thread.answer(30) == "Refunded."
-        assert len(world.effects) == 1
+        assert await patiently(submit) is False
 
 
 async def test_a_card_survives_its_slot_moving_in_a_three_node_cluster(servers, tls, tmp_path):
@@ -150,7 +140,8 @@ async def test_a_card_survives_its_slot_moving_in_a_three_node_cluster(servers, 
     url = f"rediss+cluster://{LOGIN}@{hosts(nodes)}?replicas=0&{tls}"
     async with bot_on(url, tmp_path) as world, connected(url) as database:
         await assert_reaches(database, source)
-        thread, card = await open_card(world)
+        thread = await world.ask("go", call("refund", order_id="A-1", amount=180), "Refunded.")
+        card = await thread.card()
         ids = {node: await node.ask("CLUSTER", "MYID") for node in (source, target)}
         await target.ask("CLUSTER", "SETSLOT", slot, "IMPORTING", ids[source])
         await source.ask("CLUSTER", "SETSLOT", slot, "MIGRATING", ids[target])
@@ -160,7 +151,8 @@ async def test_a_card_survives_its_slot_moving_in_a_three_node_cluster(servers, 
         await source.ask("MIGRATE", "127.0.0.1", target.public, "", 0, 5_000, "KEYS", *keys)
         for node in (target, source, nodes[1]):
             await node.ask("CLUSTER", "SETSLOT", slot, "NODE", ids[target])
-        await approve(world, thread, card)
+        await eventually(partial(world.slack.click, LEAD, card.snapshot(), "Approve"), 30)
+        assert await thread.answer(30) == "Refunded." and len(world.effects) == 1
         await assert_reaches(database, target)
 
 

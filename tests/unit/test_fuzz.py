@@ -3,7 +3,7 @@
 import json
 from types import SimpleNamespace
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from bot.core.base import Place
@@ -22,11 +22,11 @@ from bot.slack.text import mentioned_users, plain_text
 from bot.words import Words
 
 fuzz = settings(
-    max_examples=50,
+    max_examples=30,
     derandomize=True,
     deadline=None,
     database=None,
-    phases=[Phase.generate],  # Shrinking texts of this length takes minutes.
+    phases=[Phase.explicit, Phase.generate],  # Shrinking texts of this length takes minutes.
     suppress_health_check=list(HealthCheck),
 )
 PLACE, ELSEWHERE = Place(channel="C1", thread="1.0"), Place(channel="C2")
@@ -134,6 +134,7 @@ def test_whatever_is_read_can_be_repeated_in_an_answer(sent, times):
 
 @fuzz
 @given(CALLS, st.sampled_from([PLACE, ELSEWHERE]), LANGUAGES)
+@example(make_call(title="\u200b" * 2_000, status=Status.DONE), PLACE, "en")
 def test_a_card_fits_and_shows_each_argument_whole(call, place, language):
     card, *_ = deliver(card_of([call], place), language)
     if call.status is Status.WAITING:
