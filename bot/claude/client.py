@@ -4,15 +4,14 @@ import asyncio
 import json
 import random
 import time
-from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from typing import Literal, cast
 
 import anthropic
 import structlog
-from anthropic.types import Message
 
 from bot.claude.pin import Pin
+from bot.claude.reply import BROKEN, Reply
 from bot.core.base import Json
 from bot.core.briefing import GARBLED
 from bot.core.events import NoReply, Replied, Spend
@@ -106,52 +105,51 @@ class Claude:
         result: Replied | NoReply | _Again
         try:
             async with asyncio.timeout(_DEADLINE):
-                message, inputs = await self._stream(request, max_tokens)
+                reply = await self._stream(request, max_tokens)
         except anthropic.APIStatusError as error:
             fields = {"outcome": error.type or error.status_code, "request_id": error.request_id}
             result = _classify(error)
-        except (anthropic.APIError, TimeoutError, *_BROKEN_STREAM) as error:
+        except (anthropic.APIError, TimeoutError, *BROKEN) as error:
             fields, result = {"outcome": type(error).__name__}, _Again()
         else:
             spend = Spend(
                 model=request.pin.model,
-                input_tokens=message.usage.input_tokens or 0,
-                output_tokens=message.usage.output_tokens or 0,
-                cache_read_tokens=message.usage.cache_read_input_tokens or 0,
-                cache_write_tokens=message.usage.cache_creation_input_tokens or 0,
+                input_tokens=reply.usage.get("input_tokens", 0),
+                output_tokens=reply.usage.get("output_tokens", 0),
+                cache_read_tokens=reply.usage.get("cache_read_input_tokens", 0),
+                cache_write_tokens=reply.usage.get("cache_creation_input_tokens", 0),
                 duration_ms=elapsed_ms(began),
             )
             request.spends.append(spend)
-            outcome = message.stop_reason or "stream_ended_early"
-            fields = {"outcome": outcome, "message_id": message.id, **asdict(spend)}
-            result = _interpret(message, inputs, spend.tokens)
+            outcome = reply.stop_reason or "stream_ended_early"
+            fields = {"outcome": outcome, "message_id": reply.id, **asdict(spend)}
+            result = _interpret(reply, spend.tokens)
         fields |= {"model": request.pin.model, "attempt": attempt, "duration_ms": elapsed_ms(began)}
         (log.info if isinstance(result, Replied) else log.warning)("model.called", **fields)
         return result
 
-    async def _stream(self, request: _Request, max_tokens: int) -> tuple[Message, dict[int, str]]:
-        """The message, and each call's input as it was written, by block index."""
-        inputs: dict[int, str] = defaultdict(str)
-        pin = request.pin
-        async with self._client.messages.stream(
-            model=pin.model,
-            max_tokens=max_tokens,
-            system=[{"type": "text", "text": pin.system, "cache_control": {"type": "ephemeral"}}],
-            cache_control={"type": "ephemeral"},
-            messages=[],
-            # These are already in request form. As arguments, the SDK would walk them every time.
-            extra_body={"messages": request.messages, "tools": pin.tools},
-        ) as stream:
-            async for event in stream:
-                if event.type == "content_block_delta" and event.delta.type == "input_json_delta":
-                    inputs[event.index] += event.delta.partial_json
-                elif event.type == "text":
-                    request.draft.append(event.text)
-            return await stream.get_final_message(), inputs
-
-
-# What the SDK raises for a stream that is malformed, empty or out of order.
-_BROKEN_STREAM = (ValueError, AssertionError, RuntimeError, IndexError)
+    async def _stream(self, request: _Request, max_tokens: int) -> Reply:
+        pin, reply, cached = request.pin, Reply(request.draft), {"type": "ephemeral"}
+        body = {
+            "model": pin.model,
+            "max_tokens": max_tokens,
+            "system": [{"type": "text", "text": pin.system, "cache_control": cached}],
+            "tools": pin.tools,
+            "messages": request.messages,
+            "cache_control": cached,
+            "stream": True,
+        }
+        # `messages.stream` would make models of every event, only for us to turn them back.
+        async with await self._client.post(
+            "/v1/messages",
+            body=body,
+            cast_to=object,
+            stream=True,
+            stream_cls=anthropic.AsyncStream[object],
+        ) as events:
+            async for event in events:
+                reply.take(cast(Json, event))
+        return reply
 
 
 def _classify(error: anthropic.APIStatusError) -> NoReply | _Again:
@@ -167,11 +165,11 @@ def _classify(error: anthropic.APIStatusError) -> NoReply | _Again:
     return NoReply("rejected")
 
 
-def _interpret(message: Message, inputs: dict[int, str], tokens: int) -> Replied | NoReply | _Again:
-    blocks: list[Json] = [b.to_dict(mode="json", exclude_none=True) for b in message.content]
+def _interpret(reply: Reply, tokens: int) -> Replied | NoReply | _Again:
+    blocks, inputs = reply.blocks, reply.inputs
     calls = {index: block for index, block in enumerate(blocks) if block["type"] == "tool_use"}
     stop: Literal["answer", "cut_off", "paused"]
-    match str(message.stop_reason):
+    match str(reply.stop_reason):
         case "tool_use" if calls:
             garbled = [b["id"] for i, b in calls.items() if not _read_input(b, inputs.get(i))]
             return Replied(_sendable(blocks), "calls", tokens, dict.fromkeys(garbled, GARBLED))
@@ -195,7 +193,7 @@ def _interpret(message: Message, inputs: dict[int, str], tokens: int) -> Replied
 
 
 def _read_input(block: Json, written: str | None) -> bool:
-    """Parse strictly: the SDK reads half an object as if it were whole."""
+    """Parse strictly: half an object must not be read as if it were whole."""
     try:
         value = json.loads(written) if written else block["input"]
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
