@@ -55,7 +55,11 @@ class Claude:
     def __init__(self, api_key: str, base_url: str | None) -> None:
         # The SDK's own retries miss mid-stream faults, and obey `retry-after` without limit.
         self._client = anthropic.AsyncAnthropic(
-            api_key=api_key, base_url=base_url, max_retries=0, open_telemetry=False
+            api_key=api_key,
+            base_url=base_url,
+            max_retries=0,
+            open_telemetry=False,
+            http_client=anthropic.DefaultAioHttpClient(),
         )
 
     async def close(self) -> None:
