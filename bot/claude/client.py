@@ -9,6 +9,7 @@ from typing import Literal, cast
 
 import anthropic
 import structlog
+from pydantic_core import to_json
 
 from bot.claude.pin import Pin
 from bot.claude.reply import BROKEN, Reply
@@ -146,7 +147,7 @@ class Claude:
         # `messages.stream` would make models of every event, only for us to turn them back.
         async with await self._client.post(
             "/v1/messages",
-            body=body,
+            content=to_json(body),  # As `body`, the SDK would copy the whole transcript.
             cast_to=object,
             stream=True,
             stream_cls=anthropic.AsyncStream[object],

@@ -159,7 +159,7 @@ class HeldConversation:
             transaction.do("LRANGE", self._own.transcript, 0, -1)
             [messages] = (await self.lease.run(transaction)).values
         try:
-            return [json.loads(message) for message in messages]
+            return list(json.loads(f"[{','.join(messages)}]"))
         except ValueError:
             raise Unreadable from None
 
