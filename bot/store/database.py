@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import structlog
 from redis import exceptions
@@ -65,13 +65,24 @@ class Result:
     values: tuple[Any, ...] = ()
 
 
+class LocalQueue(Protocol):
+    """This process's workers on one queue, which can be told of an item without the bell."""
+
+    @property
+    def taking_as(self) -> str:
+        """What its lease tokens begin with, or nothing while it can take no more."""
+
+    def ring(self, item: str) -> None: ...
+
+
 class Transaction:
     """Checks and commands to be run as one atomic step. See `transaction.lua`."""
 
-    def __init__(self, keys: Keys) -> None:
+    def __init__(self, keys: Keys, queues: dict[str, LocalQueue]) -> None:
         self.durable = False
         """Its result, even a refusal, only counts once the replicas have all that it rests on."""
-        self._keys = keys
+        self.rings: list[tuple[LocalQueue, str]] = []
+        self._keys, self._queues = keys, queues
         self._checks: list[Word] = []
         self._commands: list[Word] = []
 
@@ -99,7 +110,10 @@ class Transaction:
         self.do("count", self._keys.counter(charge.counter), ms(charge.window), charge.amount)
 
     def summon(self, queue: QueueKeys, item: str) -> None:
-        self.do("summon", *self._of(queue), item)
+        local = self._queues.get(queue.name)
+        self.do("summon", *self._of(queue), item, local.taking_as if local else "")
+        if local:
+            self.rings.append((local, item))
 
     def release(self, queue: QueueKeys, item: str, wake_at: float | None) -> None:
         self.do("release", *self._of(queue), item, "" if wake_at is None else ms(wake_at))
@@ -120,6 +134,7 @@ class Database:
         """Raises `SetupError`."""
         self._address = address.parse(url)
         self.keys = Keys(namespace)
+        self.queues: dict[str, LocalQueue] = {}
         self.address = self._address.shown
         self.replicas = self._address.replicas or 0
         """How many must confirm a durable transaction."""
@@ -146,7 +161,7 @@ class Database:
         await self._primary.close()
 
     def transaction(self) -> Transaction:
-        return Transaction(self.keys)
+        return Transaction(self.keys, self.queues)
 
     async def run(self, transaction: Transaction) -> Result:
         """One attempt. Raises `Unavailable`."""
@@ -154,6 +169,9 @@ class Database:
             reply = await _evaluate(channel, "transaction", [self.keys.slot], transaction.words)
             if transaction.durable and self.replicas:
                 await self._confirm(channel)
+        # Even after a refusal, which is how a repeat finds that its first try was applied.
+        for queue, item in transaction.rings:
+            queue.ring(item)
         if reply[0] != "ok":
             return Result(refusal=reply[0])
         return Result(None, reply[1] / 1000, tuple(reply[2:]))

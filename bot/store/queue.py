@@ -96,9 +96,14 @@ class Queue:
         self._held: dict[str, Lease] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stirred = asyncio.Event()
+        self._name, self._limit = secrets.token_hex(4), 0
         self._renewed_at = 0.0
         self._closing = self._one_more = False
         self.tried_at = self.heard_at = time.monotonic()
+
+    @property
+    def taking_as(self) -> str:
+        return self._name if self._room() and not self._closing else ""
 
     def close(self, *, after_one_more_claim: bool = False) -> None:
         """Stop claiming. `serve` returns once every item that is held has been released."""
@@ -116,28 +121,29 @@ class Queue:
 
     async def serve(self, handle: Callable[[Lease], Awaitable[None]], limit: int) -> None:
         """Run `handle` on items as they fall due, longest-waiting first, `limit` at a time."""
+        self._limit, self._database.queues[self.keys.name] = limit, self
         try:
             while self._tasks or self._one_more or not self._closing:
                 self._stirred.clear()
-                claimed, idle = await patiently(lambda: self._claim(self._room(limit)))
+                claimed, idle = await patiently(lambda: self._claim(self._room()))
                 for lease in claimed:
                     lease.leaving = self._closing
                     self._held[lease.item] = lease
-                    self._tasks.add(asyncio.create_task(self._hold(lease, handle, limit)))
+                    self._tasks.add(asyncio.create_task(self._hold(lease, handle)))
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(idle if self._room(limit) else _POLL):
+                    async with asyncio.timeout(idle if self._room() else _POLL):
                         await self._stirred.wait()
         finally:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _room(self, limit: int) -> int:
-        return 0 if self._closing and not self._one_more else limit - len(self._tasks)
+    def _room(self) -> int:
+        return 0 if self._closing and not self._one_more else self._limit - len(self._tasks)
 
     async def _claim(self, room: int) -> tuple[list[Lease], float]:
         # Renewing in the same script keeps us from taking over our own items after an outage.
-        began, token, keys = time.monotonic(), secrets.token_hex(8), self.keys
+        began, token, keys = time.monotonic(), self._name + secrets.token_hex(8), self.keys
         self.tried_at, self._one_more = began, False
         renewing = dict(self._held) if began - self._renewed_at >= _RENEW_EVERY else None
         held = [word for lease in (renewing or {}).values() for word in (lease.item, lease.token)]
@@ -157,9 +163,7 @@ class Queue:
         ]
         return leases, min(max(idle / 1000, 0), _POLL)
 
-    async def _hold(
-        self, lease: Lease, handle: Callable[[Lease], Awaitable[None]], limit: int
-    ) -> None:
+    async def _hold(self, lease: Lease, handle: Callable[[Lease], Awaitable[None]]) -> None:
         try:
             await handle(lease)
         except LeaseLost:
@@ -171,7 +175,7 @@ class Queue:
             if self._held.get(lease.item) is lease:
                 del self._held[lease.item]
             # A ring that came as the lease ended went to the holder, who had stopped listening.
-            if lease.news.is_set() or not self._room(limit):
+            if lease.news.is_set() or not self._room():
                 self._stirred.set()
             self._tasks.discard(asyncio.current_task())
 

@@ -80,14 +80,17 @@ local function ring(bell, queue, item)
   return redis.call("XADD", bell, "MAXLEN", "~", 1000, "*", queue, item)
 end
 
--- Get a worker to look at an item: its holder, or else anyone.
-function verbs.summon(bell, queue, due, leases, summoned, item)
-  if redis.call("HEXISTS", leases, item) == 1 then
+-- Get a worker to look at an item: its holder, or else anyone. A `caller` that names itself will
+-- tell its own workers, so the bell is only for a holder elsewhere.
+function verbs.summon(bell, queue, due, leases, summoned, item, caller)
+  local token = redis.call("HGET", leases, item)
+  if token then
     redis.call("SADD", summoned, item)
   else
     redis.call("ZADD", due, "LT", now, item)
   end
-  return ring(bell, queue, item)
+  local ours = caller ~= "" and (not token or token:sub(1, #caller) == caller)
+  return not ours and ring(bell, queue, item)
 end
 
 function verbs.renew(due, item, length)
