@@ -115,6 +115,10 @@ class Transaction:
         if local:
             self.rings.append((local, item))
 
+    def mark_due(self, queue: QueueKeys, item: str) -> None:
+        """Summon a worker without waking one: the item waits for the next poll."""
+        self.do("mark_due", queue.due, queue.leases, queue.summoned, item)
+
     def release(self, queue: QueueKeys, item: str, wake_at: float | None) -> None:
         self.do("release", *self._of(queue), item, "" if wake_at is None else ms(wake_at))
         self.do("HDEL", queue.strikes, item)

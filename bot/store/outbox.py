@@ -69,8 +69,11 @@ _PROGRESS_UPDATE = Charge(counter="progress", amount=1, limit=5, window=12)
 def enqueue(transaction: Transaction, keys: Keys, mailbox: str, letters: list[Letter]) -> None:
     for letter in letters:
         transaction.do("HSET", keys.letters(mailbox), letter.key, dump(letter))
-    if letters:
+    if not all(letter.paced for letter in letters):
         transaction.summon(keys.post, mailbox)
+    elif letters:
+        # By the next poll a quick tool has finished, and its outcome has replaced these.
+        transaction.mark_due(keys.post, mailbox)
 
 
 async def send(database: Database, mailbox: str, letter: Letter) -> None:

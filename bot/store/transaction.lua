@@ -80,15 +80,21 @@ local function ring(bell, queue, item)
   return redis.call("XADD", bell, "MAXLEN", "~", 1000, "*", queue, item)
 end
 
--- Get a worker to look at an item: its holder, or else anyone. A `caller` that names itself will
--- tell its own workers, so the bell is only for a holder elsewhere.
-function verbs.summon(bell, queue, due, leases, summoned, item, caller)
+-- Returns the token of the item's holder, if it has one.
+function verbs.mark_due(due, leases, summoned, item)
   local token = redis.call("HGET", leases, item)
   if token then
     redis.call("SADD", summoned, item)
   else
     redis.call("ZADD", due, "LT", now, item)
   end
+  return token
+end
+
+-- Get a worker to look at an item: its holder, or else anyone. A `caller` that names itself will
+-- tell its own workers, so the bell is only for a holder elsewhere.
+function verbs.summon(bell, queue, due, leases, summoned, item, caller)
+  local token = verbs.mark_due(due, leases, summoned, item)
   local ours = caller ~= "" and (not token or token:sub(1, #caller) == caller)
   return not ours and ring(bell, queue, item)
 end
