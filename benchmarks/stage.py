@@ -82,7 +82,7 @@ class Stage:
     async def refill_allowance(self):
         """Sayso rations progress updates by the minute, so at this pace it would skip some work."""
         if self.contender.is_sayso:
-            await self.redis.delete(_KEYS.counter("progress"))
+            await self.redis.delete(_KEYS.counter("progress"), _KEYS.counter("progress:posts"))
 
     async def until(self, predicate):
         """Return the predicate's first truthy value. Raises `Broken`."""

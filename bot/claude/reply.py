@@ -6,7 +6,7 @@ The events stay plain JSON, which is also the form in which blocks are stored an
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from bot.core.base import Json
+from bot.core.base import Json, well_formed
 
 BROKEN = (ValueError, LookupError, TypeError)
 """What reading a stream that is malformed or out of order raises."""
@@ -39,8 +39,8 @@ class Reply:
         block = self.blocks[index]
         match delta["type"]:
             case "text_delta":
-                block["text"] += delta["text"]
-                self.draft.append(delta["text"])
+                block["text"] += (text := well_formed(delta["text"]))
+                self.draft.append(text)
             case "thinking_delta":
                 block["thinking"] += delta["thinking"]
             case "signature_delta":

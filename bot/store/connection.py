@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+import hiredis
 from redis import exceptions
 from redis.asyncio import Connection, Redis, SSLConnection, UnixDomainSocketConnection
 from redis.asyncio.connection import AbstractConnection
@@ -50,7 +51,9 @@ class Channel:
             self._connection = kind(host=endpoint.host, port=endpoint.port, **options)
 
     async def ask(self, *words: Word) -> Any:
-        await self._connection.send_command(*words)
+        # The client's own packing looks at each word in Python, and a commit has hundreds.
+        packed = hiredis.pack_command((*str(words[0]).split(), *words[1:]))  # type: ignore[arg-type]
+        await self._connection.send_packed_command(packed, check_health=False)
         return await _REPLIES.parse_response(self._connection, str(words[0]))  # type: ignore[arg-type]
 
     async def is_sound(self) -> bool:

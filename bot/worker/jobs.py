@@ -118,8 +118,8 @@ class Jobs:
         try:
             if self._transcript is None:
                 self._transcript = await self._memory.transcript()
-            for message in self._transcript:
-                await self._fill_in(message["content"])
+            for blocks, index in _references(self._transcript):
+                blocks[index] = await self._held.attachment(blocks[index]["id"])
             pin = await self._pin(state.pin or "")
         except Unreadable:
             log.warning("transcript.unreadable")
@@ -131,14 +131,6 @@ class Jobs:
         uses = [block for block in reply.content if block["type"] == "tool_use"]
         leaky = [use["id"] for use in uses if self._services.secrets.found_in(use["input"])]
         return replace(reply, unfit=reply.unfit | dict.fromkeys(leaky, briefing.HOLDS_SECRET))
-
-    async def _fill_in(self, blocks: list[Json]) -> None:
-        """Put stored files in the place of references to them. Raises `Unreadable`."""
-        for index, block in enumerate(blocks):
-            if block["type"] == "attachment":
-                blocks[index] = await self._held.attachment(block["id"])
-            elif isinstance(block.get("content"), list):
-                await self._fill_in(block["content"])
 
     async def _pin(self, id: str) -> Pin:
         """Raises `Unreadable`."""
@@ -170,6 +162,17 @@ class Jobs:
         with contextlib.suppress(LeaseLost):  # The outcome must still get to the next worker.
             outcome.attachments = [await self._held.attach(image) for image in images]
         return outcome
+
+
+def _references(messages: list[Json]) -> list[tuple[list[Json], int]]:
+    """Where a transcript refers to a stored file, whether in a message or in a tool's result."""
+    lists = [message["content"] for message in messages if message["role"] == "user"]
+    lists += [
+        b["content"] for blocks in lists for b in blocks if isinstance(b.get("content"), list)
+    ]
+    return [
+        (blocks, i) for blocks in lists for i, b in enumerate(blocks) if b["type"] == "attachment"
+    ]
 
 
 async def _verify(inspector: Inspector, call: Call) -> bool | None:

@@ -74,6 +74,14 @@ async def test_other_small_results_are_passed_on(world, value, text):
     assert world.results()[0]["content"] == text
 
 
+async def test_half_a_character_in_an_answer_does_not_spoil_the_thread(world):
+    thread = await world.ask("go", "a\ud83db", "Fine.")
+    assert await thread.answer() == "a?b"
+    await thread.mention("again")
+    assert await thread.answer() == "Fine."
+    assert len(world.claude.requests[-1]["messages"]) == 3
+
+
 async def test_a_large_result_is_read_page_by_page(world):
     whole = "".join(f"{n}👍 " for n in range(3_500))
     world.dial("lookup", [whole])
