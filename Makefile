@@ -10,7 +10,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	@sh .ci/ensure redis chromium mcp
-	.venv/bin/pytest -n 4 --dist loadfile
+	.venv/bin/pytest -n 5 --dist loadfile
 
 lint: .venv/.installed-dev
 	.venv/bin/ruff check

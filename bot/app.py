@@ -1,6 +1,7 @@
 """Wiring: from a project's files to a running bot, and back down again."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -58,6 +59,7 @@ async def run(project: Project, host: str = "127.0.0.1", port: int | None = None
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         replica = await stack.enter_async_context(Replica(services, audit))
         socket, port = await _listen(stack, services, replica, environment, host, port)
+        gc.freeze()  # All that start-up made is here to stay, so collections can pass it over.
         log.info("bot.ready", tools=len(services.tools), redis=services.database.address, port=port)
 
         await stop.wait()

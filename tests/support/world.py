@@ -1,11 +1,11 @@
 """A real `sayso run` process and a real Redis, between the two stand-ins."""
 
 import asyncio
+import itertools
 import json
 import os
 import shutil
 import signal
-import sys
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 from bot.playground.claude import ClaudeStandIn
 from bot.playground.slack import SlackStandIn
 from bot.store.embedded import embedded_server, embedded_url
+from tests.support.forking import Forked
 
 AGENT, LEAD, LEAD2, FINANCE, CONTROLLER = "U0AGENT", "U0LEAD", "U0LEAD2", "U0FINANCE", "U0CONTROL"
 BYSTANDER, GUEST, OUTSIDER, OTHER_BOT = "U0BYSTANDER", "U0GUEST", "U0OUTSIDER", "U0OTHERBOT"
@@ -102,6 +103,7 @@ class World:
     def __init__(self, folder, slack, claude, redis_url):
         self.folder, self.slack, self.claude = folder, slack, claude
         self.redis_url, self.bots, self.until = redis_url, [], slack.until
+        self._commands = itertools.count()
         self.env = {
             "PATH": os.environ["PATH"],
             "SLACK_BOT_TOKEN": slack.bot_token,
@@ -121,18 +123,11 @@ class World:
         merged |= {key: BASE[key] | settings[key] for key in BASE.keys() & settings.keys()}
         YAML().dump(json.loads(json.dumps(merged)), self.folder / "sayso.yaml")
 
-    async def spawn(self, *words, **options):
-        command = [sys.executable, "-m", "bot", *words]
-        return await asyncio.create_subprocess_exec(
-            *command, cwd=self.folder, env=self.env, **options
-        )
-
     async def start(self, *options, **settings):
         if settings or not (self.folder / "sayso.yaml").exists():
             self.configure(**settings)
         log = self.folder / f"bot-{len(self.bots)}.log"
-        with log.open("wb") as file:
-            bot = Bot(await self.spawn("run", *options, stdout=file, stderr=file), log)
+        bot = Bot(Forked(["run", *options], self.folder, self.env, log), log)
         self.bots.append(bot)
         await self.until(lambda: bot.logged("bot.ready") or bot.process.returncode is not None, 60)
         assert bot.process.returncode is None, log.read_text()
@@ -144,10 +139,8 @@ class World:
 
     async def sayso(self, *words):
         """Run a command to its end. Returns its exit status and all that it printed."""
-        pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
-        process = await self.spawn(*words, **pipes)
-        output, _ = await process.communicate()
-        return process.returncode, output.decode()
+        output = self.folder / f"command-{next(self._commands)}.log"
+        return await Forked(words, self.folder, self.env, output).wait(), output.read_text()
 
     @property
     def bot(self):

@@ -1,0 +1,10 @@
+"""What the process that `forking` copies has already imported."""
+
+import gc
+import importlib
+
+gc.disable()
+for name in ("bot.app", "bot.cli", "bot.tools.mcp.server", "cel"):
+    importlib.import_module(name)
+gc.freeze()
+gc.enable()
