@@ -14,8 +14,9 @@ services:
     environment:
       REDIS_URL: redis://redis:6379/0
     volumes:
-      # Compose has already read .env, so the container need not be able to.
       - ${SAYSO_PROJECT}:/project:ro
+      # Compose has already read .env, and the container's user may not be allowed to.
+      - /dev/null:/project/.env:ro
     networks: [default, store]
     depends_on:
       redis:
