@@ -12,7 +12,6 @@ from bot.playground.loopback import HOST
 
 _PRODUCTION = ("REDIS_URL", "SLACK_", "SMTP_", "SAYSO_", "OTEL_")
 _MODEL = "ANTHROPIC_"
-_PROXIES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY")
 
 
 def has_api_key(folder: Path) -> bool:
@@ -24,15 +23,17 @@ def environment(folder: Path, settings: Mapping[str, str], *, real_model: bool) 
     """The shell's variables without those that name real services, and then `settings`."""
     hidden = _PRODUCTION if real_model else (*_PRODUCTION, _MODEL)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    dotenv = _dotenv(folder)
     # The bot fills in from .env whatever is missing, and takes an empty value as not set.
-    masked = {name: "" for name in _dotenv(folder) if name.startswith((*hidden, *_PROXIES))}
-    # slack_sdk obeys HTTP(S)_PROXY but not NO_PROXY, so it would send loopback traffic away.
-    # It does not read ALL_PROXY, by which real Claude stays reachable.
-    proxies = [inherited.pop(name) for name in _PROXIES if name in inherited]
-    if proxies:
-        inherited["all_proxy"] = proxies[0]
-    direct = [os.getenv("no_proxy") or os.getenv("NO_PROXY"), HOST]
-    return {**inherited, **masked, "no_proxy": ",".join(filter(None, direct)), **settings}
+    masked = {name: "" for name in dotenv if name.startswith(hidden)}
+    variables = {**inherited, **masked, **settings}
+    return variables | {"no_proxy": _no_proxy({**dotenv, **variables})}
+
+
+def _no_proxy(variables: Mapping[str, str | None]) -> str:
+    """The tools keep their proxy, but it could not reach the stand-ins."""
+    direct = variables.get("no_proxy") or variables.get("NO_PROXY")
+    return "*" if direct == "*" else ",".join(filter(None, [direct, HOST]))
 
 
 def _dotenv(folder: Path) -> dict[str, str | None]:

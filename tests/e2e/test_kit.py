@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,17 @@ def variables_holding(text: str) -> dict[str, list[str]]:
     """Name the variables that hold some text."""
     return {"names": [name for name, value in os.environ.items() if value.endswith(text)
         or f"/{text}/" in value]}
+'''
+PROXY_PROBE = '''
+from urllib.request import getproxies
+
+from bot import tool
+
+
+@tool(kind="data")
+def proxies() -> dict[str, str]:
+    """Say which proxies an HTTP client would use."""
+    return getproxies()
 '''
 MORE_SETTINGS = """
 language: ko
@@ -124,3 +136,19 @@ def test_a_mistake_in_the_project_is_raised_with_its_line(tmp_path):
     (tmp_path / "sayso.yaml").write_text("modle: claude-sonnet-5-6\n")
     with pytest.raises(SetupError, match=r"sayso\.yaml:1: modle"), Sayso(tmp_path / "sayso.yaml"):
         pass
+
+
+def test_the_tools_keep_their_proxy_and_the_stand_ins_are_reached_without_it(tmp_path, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    (tmp_path / "sayso.yaml").write_text("tools: {python: [tools.py]}\n")
+    (tmp_path / "tools.py").write_text(PROXY_PROBE)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        proxy = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setenv("HTTP_PROXY", proxy)
+        (tmp_path / ".env").write_text(f"HTTPS_PROXY={proxy}\nNO_PROXY=intranet.example\n")
+        with Sayso(tmp_path / "sayso.yaml") as sayso:
+            [result] = sayso.mention("look", call("proxies")).results()
+    expected = {"http": proxy, "https": proxy, "no": "intranet.example,127.0.0.1"}
+    assert expected.items() <= json.loads(result.text).items()
