@@ -34,7 +34,9 @@ async def turn_away(services: Services, place: Place, mention: Mention) -> Answe
 
 def toll(settings: Settings, mention: Mention) -> Charge:
     rate = _rate(settings, mention)
-    return Charge(counter=f"requests:{mention.user}", amount=1, limit=rate.max, window=rate.within)
+    # A counter's slices only make sense for one window, so a changed window starts a new counter.
+    counter = f"requests:{mention.user}:{spell(rate.within)}"
+    return Charge(counter=counter, amount=1, limit=rate.max, window=rate.within)
 
 
 def over_the_rate(settings: Settings, mention: Mention) -> Answered:

@@ -7,10 +7,10 @@ import pytest
 from structlog.testing import capture_logs
 
 from bot.config.environment import Secrets
-from bot.config.settings import Budgets
+from bot.config.settings import Budgets, Settings
 from bot.core.base import Place
 from bot.core.change import AuditEntry, Bounds, Change, Gate
-from bot.core.conversation import Conversation
+from bot.core.conversation import Conversation, Mention
 from bot.core.errors import SetupError
 from bot.core.events import Stop
 from bot.store import address, audit, inbox, outbox
@@ -18,6 +18,7 @@ from bot.store.conversations import HeldConversation
 from bot.store.database import Database, Unavailable
 from bot.store.queue import Lease, LeaseLost
 from bot.store.usage import Meter
+from bot.worker import admission
 from chaos.servers import eventually, redis_servers
 
 PLACE = Place(channel="C1", thread="1.0")
@@ -249,3 +250,15 @@ async def test_a_cancelled_command_leaves_no_reply_for_the_next(database):
         async with asyncio.timeout(0.05):
             await database.command("BLPOP", "nothing", 1)
     assert await database.command("ECHO", "mine") == "mine"
+
+
+async def test_a_rate_limit_with_a_longer_window_does_not_count_old_requests_for_ever(database):
+    async def ask(within):
+        settings = Settings(limits={"requests_per_person": {"max": 2, "within": within}})
+        transaction = database.transaction()
+        transaction.charge("over", admission.toll(settings, Mention(user="U1", ts="1", message={})))
+        return (await database.run(transaction)).refusal
+
+    # Read as slices of an hour, the slices of a minute lie far in the future.
+    assert await ask("1m") is None
+    assert [await ask("1h") for _ in range(3)] == [None, None, "over"]
