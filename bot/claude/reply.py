@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from bot.core.base import Json, well_formed
 
-BROKEN = (ValueError, LookupError, TypeError)
+BROKEN = (ValueError, LookupError, TypeError, AttributeError)
 """What reading a stream that is malformed or out of order raises."""
 
 
