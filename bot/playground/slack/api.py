@@ -46,7 +46,6 @@ METHODS: dict[str, Callable[[Workspace, Json], Json]] = {
     "users.lookupByEmail": directory.user_by_email,
     "views.open": views.open_modal,
     "views.publish": views.publish,
-    "views.update": views.update,
 }
 
 

@@ -21,7 +21,6 @@ _RATES = {
     "users.info": _TIER_4,
     "views.open": _TIER_4,
     "views.publish": _TIER_4,
-    "views.update": _TIER_4,
 }
 
 

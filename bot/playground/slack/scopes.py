@@ -30,5 +30,4 @@ SCOPES: dict[str, frozenset[str]] = {
     "users.lookupByEmail": frozenset({"users:read", "users:read.email"}),
     "views.open": frozenset(),
     "views.publish": frozenset(),
-    "views.update": frozenset(),
 }

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any, Self, TypeVar
 
 from bot.playground.loopback import listening
-from bot.playground.slack import api, forms, interactions, views
+from bot.playground.slack import api, forms, interactions
 from bot.playground.slack.faults import Fault, Faults
 from bot.playground.slack.records import Message
 from bot.playground.slack.sockets import Delivery
@@ -121,7 +121,7 @@ class SlackStandIn(Workspace):
         view = self.modal(user)
         if view is None:
             raise LookupError(f"{user} has no modal open")
-        stack, labels = self.modals[user], forms.labels(view)
+        labels = forms.labels(view)
         values, errors = forms.fill(view, entries)
         if errors:
             return errors
@@ -133,17 +133,17 @@ class SlackStandIn(Workspace):
                 if stray := response["errors"].keys() - labels.keys():
                     raise Violation("invalid_errors", f"{min(stray)} is not an input's block_id")
                 return {labels[block]: error for block, error in response["errors"].items()}
-            if view in stack:
-                views.settle_submission(stack, response)
+            if action := response.get("response_action"):
+                raise Violation("invalid_response_action", f"the stand-in has no {action}")
         except Violation as violation:
             self.violations.append(f"view_submission: {violation}")
             raise
-        self.changes.announce()
+        if self.modal(user) is view:
+            self.close_modal(user)
         return {}
 
     def close_modal(self, user: str) -> None:
-        if self.modal(user):
-            self.modals[user].pop()
+        if self.modals.pop(user, None):
             self.changes.announce()
 
     async def until(self, predicate: Callable[[], T | None], timeout: float = 10) -> T:

@@ -9,7 +9,6 @@ from bot.playground.slack.wire import APP_ID, BOT_ID, TEAM_ID, Json, Refusal, Vi
 from bot.playground.slack.workspace import Workspace
 
 _TRIGGER_SECONDS = 3.0
-_STACK_LIMIT = 3
 
 
 def issue_trigger(workspace: Workspace, user: str) -> str:
@@ -26,17 +25,8 @@ def open_modal(workspace: Workspace, params: Json) -> Json:
     if time.monotonic() > deadline:
         raise Violation("expired_trigger_id", "a trigger lasts three seconds")
     view = _build(user, required(params, "view"), "modal")
-    workspace.modals[user] = [view]
+    workspace.modals[user] = view
     return {"view": view.raw}
-
-
-def update(workspace: Workspace, params: Json) -> Json:
-    shown = [view for stack in workspace.modals.values() for view in stack]
-    for view in [*shown, *workspace.homes.values()]:
-        if view.id == required(params, "view_id"):
-            _replace(view, required(params, "view"), params.get("hash"))
-            return {"view": view.raw}
-    raise Refusal("not_found")
 
 
 def publish(workspace: Workspace, params: Json) -> Json:
@@ -48,21 +38,6 @@ def publish(workspace: Workspace, params: Json) -> Json:
     else:
         workspace.homes[user] = _build(user, required(params, "view"), "home")
     return {"view": workspace.homes[user].raw}
-
-
-def settle_submission(stack: list[View], response: Json) -> None:
-    """Change a person's stack of modals as the app's response to a submission asks."""
-    match response.get("response_action"):
-        case None:
-            stack.pop()
-        case "clear":
-            stack.clear()
-        case "update":
-            _replace(stack[-1], response["view"], None)
-        case "push" if len(stack) < _STACK_LIMIT:
-            stack.append(_build(stack[-1].user, response["view"], "modal"))
-        case action:
-            raise Violation("invalid_response_action", f"{action} on a stack of {len(stack)}")
 
 
 def _build(user: str, view: Json, kind: str) -> View:

@@ -17,7 +17,7 @@ class Workspace:
         self.groups: dict[str, Group] = {}
         self.history: dict[tuple[str, str], Message] = {}
         self.ephemerals: list[Ephemeral] = []
-        self.modals: dict[str, list[View]] = {}
+        self.modals: dict[str, View] = {}
         self.homes: dict[str, View] = {}
         self.calls: list[Call] = []
         self.violations: list[str] = []
@@ -90,8 +90,7 @@ class Workspace:
         )
 
     def modal(self, user: str) -> View | None:
-        stack = self.modals.get(user)
-        return stack[-1] if stack else None
+        return self.modals.get(user)
 
     def home(self, user: str) -> View | None:
         return self.homes.get(user)
