@@ -41,7 +41,7 @@ log = structlog.get_logger()
 HTTP_MODE_PORT = 3000
 
 
-async def run(project: Project, host: str = "127.0.0.1", port: int | None = None) -> None:
+async def run(project: Project, host: str, port: int | None) -> None:
     """Serve until SIGINT or SIGTERM. Raises `SetupError` for anything wrong at start-up."""
     environment, settings = Environment.load(project.folder), project.settings
     logs.configure(environment.secrets)

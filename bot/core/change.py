@@ -42,7 +42,6 @@ class Answer:
 class Working:
     """Puts the "working" reaction on a message, or takes it off."""
 
-    channel: str
     ts: str
     on: bool
 

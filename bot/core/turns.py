@@ -17,7 +17,7 @@ from bot.core.events import Heard, NoReply, Recalled, Replied
 
 def mentioned(change: Change, mention: Mention) -> None:
     change.state.mentions.append(mention)
-    change.shows.append(Working(change.state.place.channel, mention.ts, on=True))
+    change.shows.append(Working(mention.ts, on=True))
 
 
 def heard(change: Change, event: Heard) -> None:
@@ -125,7 +125,7 @@ def _end_run(change: Change, outcome: str) -> None:
     if run.active and not change.state.helping:
         change.runs_ended.append((run.model_copy(), outcome))
         run.endings += 1
-    change.shows += [Working(change.state.place.channel, ts, on=False) for ts in run.marked]
+    change.shows += [Working(ts, on=False) for ts in run.marked]
     run.active, run.marked, run.deeds, run.streaks, run.fruitless = False, [], [], {}, {}
 
 

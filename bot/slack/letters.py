@@ -55,7 +55,7 @@ class Scribe:
     def _write(self, show: Show, change: Change) -> Iterator[Letter]:
         place = change.state.place
         match show:
-            case Working(_, ts, on):
+            case Working(ts, on):
                 yield Letter(
                     key=f"working:{ts}",
                     action="working" if on else "idle",
