@@ -1,6 +1,5 @@
 """A tool that is declared in `sayso.yaml`: typed parameters, and templates that they fill."""
 
-import re
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from bot.core.base import Json, fingerprint
 from bot.core.calls import Traits
 from bot.tools import models
 from bot.tools.base import SLOT, Arguments, Tool
-from bot.tools.definition import DEFAULT_TIMEOUTS, ToolContext
+from bot.tools.definition import DEFAULT_TIMEOUTS, TOOL_NAME, ToolContext
 from bot.tools.parameters import model_of
 from bot.tools.templates import IDEMPOTENCY_KEY, TemplateReader, Values
 
@@ -19,15 +18,13 @@ LARGEST_OUTPUT = 500_000
 """Bytes that are kept of a reply, or of what a program prints."""
 CUT_SHORT = f"\n[Only the first {LARGEST_OUTPUT:,} bytes were kept.]"
 
-_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-
 
 class DeclaredTool(Tool):
     def __init__(
         self, name: str, settings: Declaration, reader: TemplateReader, sent: set[str]
     ) -> None:
         """`sent` names the slots of the request or command itself."""
-        if not _NAME.fullmatch(name):
+        if not TOOL_NAME.fullmatch(name):
             raise reader.error((), "Name a tool with up to 64 ASCII letters, digits, _ and -.")
         project, at = reader.project, reader.location
         self._settings = settings

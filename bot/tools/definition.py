@@ -18,7 +18,7 @@ R = TypeVar("R")
 Hook = TypeVar("Hook", bound=Callable[..., Any])
 
 DEFAULT_TIMEOUTS = {"data": 5.0, "action": 30.0}
-_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class FunctionTool(Generic[P, R]):
         self.name = function.__name__
         self.preview_hook: Callable[..., Any] | None = None
         self.verify_hook: Callable[..., Any] | None = None
-        if not _NAME.fullmatch(self.name):
+        if not TOOL_NAME.fullmatch(self.name):
             raise SetupError(
                 f"The tool name {self.name!r} is not one that Claude accepts. "
                 "Use up to 64 ASCII letters, digits and underscores."
