@@ -40,8 +40,9 @@ async def execute(
         return Outcome(status=Status.FAILED if certain else Status.UNKNOWN, text=text), []
     if isinstance(result, Outcome):
         return result, []
-    images = result.images if isinstance(result, Illustrated) else []
+    images: list[Json] = []
     if isinstance(result, Illustrated):
+        images = result.images
         result = result.text or ("See the images." if images else "")
     text = secrets.scrub(as_text(result))
     if len(text) > LARGEST_RESULT:
@@ -74,10 +75,8 @@ def facts_from(values: Mapping[str, object], secrets: Secrets) -> list[Fact]:
         value = given.value if isinstance(given, Info) else given
         text = as_text(value)
         clean = secrets.scrub(text)
-        number_like = for_rules(value) if clean == text else clean
-        facts.append(
-            Fact(name=str(name), value=number_like, text=clean, info=isinstance(given, Info))
-        )
+        value = for_rules(value) if clean == text else clean
+        facts.append(Fact(name=str(name), value=value, text=clean, info=isinstance(given, Info)))
     return facts
 
 

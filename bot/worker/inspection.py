@@ -85,6 +85,7 @@ class Inspector:
         may_ask = tool.kind == "action" or verdict.then == "ask" or call.asks
         voters = [editor] if editor else call.votes
         ruling = await self._ruling(call, verdict, voters) if may_ask else Ruling(verdict)
+        unshowable = card_values.unshowable(arguments.frozen) if arguments.faithful else _UNFAITHFUL
         return Finding(
             arguments=arguments.frozen if arguments.faithful else edit or call.arguments,
             identity=arguments.identity(tool.name),
@@ -93,9 +94,7 @@ class Inspector:
             facts=facts,
             ruling=ruling,
             size=card_values.row_size(arguments.frozen, facts),
-            unshowable=card_values.unshowable(arguments.frozen)
-            if arguments.faithful
-            else _UNFAITHFUL,
+            unshowable=unshowable,
         )
 
     async def ruling_on_click(self, call: Call, user: str) -> Ruling:
