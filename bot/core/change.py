@@ -40,7 +40,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Working:
-    """Puts the "working" reaction on a message, or takes it off."""
+    """Shows that a mention is being worked on, by a status or a reaction, or ends that."""
 
     ts: str
     on: bool

@@ -61,7 +61,7 @@ class Run(Record):
     rollovers: int = 0
     deeds: list[Deed] = []
     marked: list[str] = []
-    """Messages that wear the "working" reaction."""
+    """Mentions that are shown as being worked on."""
 
 
 class Card(Record):

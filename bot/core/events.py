@@ -35,7 +35,7 @@ class Click(Record):
 
 
 class Finished(Record):
-    """A tool returned. This is only stored when the worker that ran it has lost its lease."""
+    """A tool returned. This is only stored when the worker that ran it can no longer commit."""
 
     kind: Literal["finished"] = "finished"
     call: str

@@ -1,4 +1,4 @@
-"""Talking to Redis, and the one script through which everything is changed.
+"""Talking to Redis, and the one script behind every transaction.
 
 Nothing is retried here, since a lost reply would run a command twice. Whoever calls `patiently`
 has made their operation safe to repeat.
