@@ -42,7 +42,11 @@ def run(
     config: Config = DEFAULT_CONFIG,
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, help="Serve health checks and metrics. HTTP mode: 3000."),
+        typer.Option(
+            min=0,
+            max=65535,
+            help="Serve health checks and metrics. In HTTP mode also Slack, by default on 3000.",
+        ),
     ] = None,
     host: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
 ) -> None:
@@ -147,7 +151,7 @@ def policy_explain(
 
 @policy.command("test")
 def policy_test(as_json: AsJson = False, config: Config = DEFAULT_CONFIG) -> None:
-    """Check the cases under approvals.tests. Exits with 1 if any fails."""
+    """Check the cases under approvals.tests. Exits with 1 on a failure or a warning."""
     from bot.cli import policy
 
     raise typer.Exit(0 if asyncio.run(policy.test(config, as_json)) else 1)
