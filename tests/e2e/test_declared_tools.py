@@ -100,7 +100,7 @@ async def test_the_weather_is_read_unasked(world):
 async def test_a_refund_is_shown_in_dollars_and_sent_in_cents(world, stripe):
     thread = await world.ask("refund it", refund(79.9, reason="duplicate"), "Refunded.")
     card = await thread.card("Refund $79.90 of ch_usd")
-    for shown in ("amount: 79.90", "paid: 180.00", "already_refunded: 0.00", "ada@example.com"):
+    for shown in ("amount: 79.90", "paid: 180.00", "already_refunded: 0.00", "dev@example.com"):
         assert shown in card.plain
     assert stripe.posts == 0
     await world.click(LEAD, card)
@@ -140,7 +140,7 @@ async def test_a_refund_in_doubt_is_verified_and_not_sent_again(
 async def test_a_command_runs_only_as_its_dry_run_showed(world):
     site = world.folder / "site"
     (site / "cache").mkdir(parents=True)
-    git = ["git", "-C", site, "-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
+    git = ["git", "-C", site, "-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
     for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "Launch"]):
         subprocess.run([*git, *words], check=True, env={"PATH": os.environ["PATH"]})  # noqa: ASYNC221
     (site / "cache/old").touch()

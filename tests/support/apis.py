@@ -92,7 +92,7 @@ class Stripe:
                 "amount": amount,
                 "amount_refunded": self._refunded(id),
                 "currency": currency,
-                "billing_details": {"email": "ada@example.com"},
+                "billing_details": {"email": "dev@example.com"},
             }
         )
 
