@@ -81,7 +81,10 @@ def _about(approvers: list[str]) -> str:
     if names == _NOBODY_YET:
         return f"Before you use Slack, replace each {names} in {_CONFIG} with your Slack email."
     if is_one_person(approvers):
-        return f"Only {names} approves, even their own requests. Change that in {_CONFIG}."
+        return (
+            f"Only {names} approves, even their own requests.\n"
+            f"Slack must know them as exactly that. If it does not, change it in {_CONFIG}."
+        )
     return f"Approvers: {names}. Nobody approves their own request unless {_CONFIG} says so."
 
 
@@ -100,7 +103,7 @@ def _next_steps() -> str:
     return f"""\
 Try it, with no Slack workspace and no API key:
   sayso dev    opens the workbench
-  pytest       runs the project's tests, once you have installed it
+  pytest       runs the project's tests (pip install pytest first)
 
 Put it in Slack:
   1. Create the app with the link below, and install it in your workspace.
