@@ -181,3 +181,6 @@ async def test_open_cards_stored_in_format_1_are_resumed(own):
     ]
     await own.settled()
     assert not any(post.buttons for post in thread.posts) and len(thread.posts) == 3
+    status, report = await own.sayso("audit", "verify")
+    assert status == 0 and "from number 1" in report
+    assert (await own.audit())[0]["detail"] == "@Sayso refund and email"

@@ -12,7 +12,8 @@ from tests.support.world import LEAD, Thread, new_world
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.json"
 SETTINGS = {
-    "approvals": {"expires": "3650d", "rules": [{"tool": "refund", "then": "ask", "votes": 2}]}
+    "approvals": {"expires": "3650d", "rules": [{"tool": "refund", "then": "ask", "votes": 2}]},
+    "audit": {"retention": "3650d"},
 }
 _FIELDS = ("ts", "channel", "user", "thread_ts", "text", "blocks", "metadata")
 
@@ -26,18 +27,21 @@ async def restore(world, snapshot):
     return Thread(world, messages[0])
 
 
-async def _command(redis, key):
-    """The command that would write a key again."""
+async def _commands(redis, key):
+    """The commands that would write a key again."""
     match await redis.type(key):
         case "string":
-            return ["SET", key, await redis.get(key)]
+            return [["SET", key, await redis.get(key)]]
         case "list":
-            return ["RPUSH", key, *await redis.lrange(key, 0, -1)]
+            return [["RPUSH", key, *await redis.lrange(key, 0, -1)]]
         case "hash":
-            return ["HSET", key, *sum((await redis.hgetall(key)).items(), ())]
+            return [["HSET", key, *pair] for pair in (await redis.hgetall(key)).items()]
         case "zset":
             scored = await redis.zrange(key, 0, -1, withscores=True)
-            return ["ZADD", key, *(word for member, score in scored for word in (score, member))]
+            return [["ZADD", key, score, member] for member, score in scored]
+        case "stream":
+            rows = await redis.xrange(key)
+            return [["XADD", key, id, *sum(fields.items(), ())] for id, fields in rows]
 
 
 async def _record(folder):
@@ -52,8 +56,13 @@ async def _record(folder):
         await thread.card("Approvals: 1 of 2")
         await world.settled()
         async with world.redis() as redis:
-            keys = sorted(key for key in await redis.keys() if ":audit:" not in key)
-            commands = [command for key in keys if (command := await _command(redis, key))]
+
+            async def sealed():
+                return not await redis.exists("{sayso}:audit:unsealed")
+
+            await world.eventually(sealed)
+            keys = sorted(await redis.keys())
+            commands = [command for key in keys for command in await _commands(redis, key)]
         messages = [{f: getattr(m, f) for f in _FIELDS} for m in (thread.root, *thread.posts)]
     return {"redis": commands, "slack": messages}
 
