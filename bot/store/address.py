@@ -13,6 +13,7 @@ from bot.core.errors import SetupError
 
 Topology = Literal["server", "sentinel", "cluster"]
 
+_HOSTS = re.compile(r"(?<=://)[^/?#]*")
 _SCHEME = re.compile(r"(?:redis|valkey)(?P<tls>s?)(?:\+(?P<topology>sentinel|cluster))?|unix")
 _TOPOLOGIES: dict[str | None, Topology] = {"sentinel": "sentinel", "cluster": "cluster"}
 _FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
@@ -74,13 +75,12 @@ def parse(url: str) -> Address:
 
 
 def _split(url: str) -> SplitResult:
-    unclear = ValueError("any symbols in its password must be percent-encoded")
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        raise unclear from None
-    if parts.fragment or "@" in parts.query or ("@" in parts.path and parts.netloc):
-        raise unclear
+    # `urlsplit` checks the hosts as if they were one, and so refuses a list with an IPv6 address.
+    hosts = _HOSTS.search(url)
+    parts = urlsplit(_HOSTS.sub("", url, count=1))._replace(netloc=hosts[0] if hosts else "")
+    bracketed = set(parts.netloc.rpartition("@")[0]) & set("[]")
+    if bracketed or parts.fragment or "@" in parts.query or ("@" in parts.path and parts.netloc):
+        raise ValueError("any symbols in its password must be percent-encoded")
     return parts
 
 
