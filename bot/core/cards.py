@@ -10,7 +10,7 @@ from bot.core.events import Undelivered
 
 OWN_CARDS = 3
 """Up to this many alike calls of one step get a card each."""
-SHARED_ROWS, SHARED_SIZE, ROW_SIZE = 44, 11_000, 1_800
+SHARED_ROWS, SHARED_SIZE, ROW_SIZE = 43, 11_000, 1_800
 """What fits a Slack message of 50 blocks and about 13,000 characters, beside the frame."""
 
 _UNDECIDED = (Status.CHECKING, Status.CLEARED)

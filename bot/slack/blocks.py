@@ -14,6 +14,8 @@ _BLANK = re.compile(
     "\U0001d159\U000e0100-\U000e01ef]"
 )
 
+DIVIDER: Json = {"type": "divider"}
+
 
 def visible(text: str, *, lines: bool = False) -> str:
     """Spell out, like ⟨U+200B⟩, each character that a reader would miss or be misled by."""

@@ -88,6 +88,7 @@ class CardPainter:
         fit = sum(map(len, facts.values())) <= spare
         limit = values.ROW_FACTS_SIZE if fit else spare // len(facts)
         rows = values.arguments(self._words, self._words("card.in_every_row"), common)
+        rows += [blocks.DIVIDER] if rows else []
         for row, text in zip(view.rows, texts, strict=True):
             block: Json = {"type": "section", "text": blocks.plain(text or row.tool)}
             if row.id in facts:

@@ -18,7 +18,6 @@ _QUEUE_BLOCKS, _QUEUE_SIZE = 64, 60_000
 """A view holds 100 blocks. The rest are for the two short lists."""
 _RECENT = 5
 _SCANNED = 300
-_DIVIDER = {"type": "divider"}
 
 
 class AppHome:
@@ -68,7 +67,7 @@ class AppHome:
                 continue
             seen.add(call.card)
             view = CardView.of(state, state.cards[call.card])
-            longer = [*body, *self._painter.card(view)["blocks"], _DIVIDER]
+            longer = [*body, *self._painter.card(view)["blocks"], blocks.DIVIDER]
             if len(longer) > _QUEUE_BLOCKS or len(json.dumps(longer)) > _QUEUE_SIZE:
                 return [*body, blocks.context(self._words("home.more"))]
             body = longer
