@@ -32,7 +32,7 @@ Refusal = Literal["unread", "late", "paused", "capped"]
 @dataclass(frozen=True)
 class News:
     inbox: list[str]
-    """As stored, so that an event that cannot be read can still be set aside."""
+    """As stored, so that a bad event can be set aside. A commit that consumes one removes it."""
     paused: dict[str, str]
 
 
@@ -183,8 +183,8 @@ class HeldConversation:
         return transaction
 
     def _news(self, values: tuple[Any, ...]) -> News:
-        self._unread = list(values[1])
-        return News(values[1], pairs(values[2]))
+        self._unread = values[1]
+        return News(self._unread, pairs(values[2]))
 
     def _check_not_rewound(self, transaction: Transaction) -> None:
         """A failover can undo our last commits yet keep our lease. We give that up, to reread."""

@@ -60,10 +60,7 @@ class _Driver(Engine):
         self._news = News(inbox=[], paused={})
 
     async def store(self, change: Change, **options: Any) -> Refusal | None:
-        refusal = await self.held.commit(change, self._scribe.letters(change), **options)
-        if refusal is None and options.get("consumed"):
-            del self._news.inbox[0]
-        return refusal
+        return await self.held.commit(change, self._scribe.letters(change), **options)
 
     async def run(self) -> None:
         await self._open()
