@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from bot.core.base import Json, clip
 from bot.core.calls import PAGE, Call, Status
-from bot.core.conversation import Entry, Speech
+from bot.core.conversation import Deed, Entry, Speech
 
 SYSTEM = """\
 You are Sayso, an assistant that a team works with in Slack.
@@ -130,6 +130,10 @@ def ending(call: Call) -> str:
 
 def summary(call: Call, limit: int) -> str:
     return clip(f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}", limit)
+
+
+def deed(call: Call, status: Status) -> Deed:
+    return Deed(call=summary(call, 120), status=status)
 
 
 def digest(journal: list[Entry], run: str, still_open: list[Call], rollovers: int) -> Json:

@@ -4,7 +4,6 @@ from bot.core import briefing, turns
 from bot.core.base import Place
 from bot.core.calls import Call, Status
 from bot.core.change import Answer, Change, Notice, People
-from bot.core.conversation import Deed
 from bot.core.endings import can_withdraw, end
 from bot.core.events import Answered, Stopped
 
@@ -57,6 +56,6 @@ def report_after_stop(change: Change) -> None:
     state = change.state
     news = [call for call in state.calls.values() if call.has_news]
     if state.run.stopped and news and not (state.heard or state.mentions):
-        deeds = [Deed(call=briefing.summary(c, 120), status=c.report or c.status) for c in news]
+        deeds = [briefing.deed(call, call.report or call.status) for call in news]
         change.shows.append(Notice(state.place, "stop.since", deeds=deeds))
         turns.tell(change, news)

@@ -4,7 +4,6 @@ from bot.core import briefing
 from bot.core.base import clip
 from bot.core.calls import Call, Status
 from bot.core.change import Change
-from bot.core.conversation import Deed
 
 _RESTRAINING = {Status.DECLINED, Status.EXPIRED, Status.FAILED, Status.UNKNOWN}
 _DEEDS = 25
@@ -31,8 +30,7 @@ def end(
     set_result(change, call, status, text)
     restrain(change, call, status)
     run = change.state.run
-    deed = Deed(call=briefing.summary(call, 120), status=status)
-    run.deeds = [*run.deeds, deed][-_DEEDS:]
+    run.deeds = [*run.deeds, briefing.deed(call, status)][-_DEEDS:]
     change.remember(briefing.ending(call))
     change.audit_whole(
         "call.ended",

@@ -10,7 +10,7 @@ from bot.core import briefing, guards
 from bot.core.base import Json, clip, fingerprint
 from bot.core.calls import Call, Status
 from bot.core.change import Answer, Change, Notice, Working
-from bot.core.conversation import Conversation, Deed, Mention, Phase, Run
+from bot.core.conversation import Conversation, Mention, Phase, Run
 from bot.core.endings import end, restrain
 from bot.core.events import Heard, NoReply, Recalled, Replied
 
@@ -111,7 +111,7 @@ def no_reply(change: Change, event: NoReply) -> None:
 def halt(change: Change, why: str, /, **fields: Any) -> None:
     """End the run without an answer, saying why, and what was and was not done."""
     state, run = change.state, change.state.run
-    unfinished = [Deed(call=briefing.summary(c, 120), status=c.status) for c in state.open_calls()]
+    unfinished = [briefing.deed(call, call.status) for call in state.open_calls()]
     fields["run"] = run.id
     change.shows.append(Notice(state.place, f"halt.{why}", fields, deeds=run.deeds + unfinished))
     change.audit("request.halted", requesters=run.requesters, detail=why)
