@@ -38,3 +38,29 @@ async def test_only_the_item_that_kills_its_workers_keeps_collecting_strikes(tmp
         finally:
             await database.close()
     assert strikes == {"poison": 5, "bystander": 3}
+
+
+async def test_no_more_than_the_limit_are_held_and_the_longest_waiting_goes_first(tmp_path):
+    taken, finish = asyncio.Queue(), asyncio.Semaphore(0)
+
+    async def handle(lease):
+        taken.put_nowait(lease.item)
+        await finish.acquire()
+        await lease.release(None)
+
+    async with embedded_server(tmp_path) as url:
+        database = Database(url, "sayso")
+        keys = database.keys.work
+        await database.command("ZADD", keys.due, 1, "d", 2, "c", 3, "b", 4, "a")
+        serving = asyncio.create_task(Queue(database, keys).serve(handle, 2))
+        try:
+            order = [await taken.get(), await taken.get()]
+            for _ in range(2):
+                assert await database.command("HLEN", keys.leases) == 2
+                finish.release()
+                order.append(await taken.get())
+        finally:
+            serving.cancel()
+            await asyncio.gather(serving, return_exceptions=True)
+            await database.close()
+    assert order == ["d", "c", "b", "a"]
