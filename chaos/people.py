@@ -64,9 +64,8 @@ class Conversation:
             await stopping
 
     async def look_again(self):
-        """An action outlives a Stop, so it may be cut off and get a card after the ending."""
-        if self._order_log.stop:
-            await self._attend()
+        """An ending may not last: an action outlives a Stop, and a thawed bot updates late."""
+        await self._attend()
 
     async def _attend(self):
         order_log = self._order_log

@@ -9,6 +9,7 @@ from bot.store.connection.database import Database, retry_until_available
 from bot.store.keys import Keys
 from bot.store.records.kinds import AUDIT_ENTRY
 from bot.testing.harness import AUDIT_KEY
+from chaos.repeats import hold_only_repeats
 from chaos.servers import DURABLE, SERVICE, eventually, hosts, redis_servers
 
 _NAMESPACE = "sayso"
@@ -34,8 +35,14 @@ class Store:
 
     async def is_idle(self):
         """Whether nothing is left to work on, deliver or seal."""
-        keys = (_KEYS.work.leases, _KEYS.post.due, _KEYS.audit_unsealed)
-        return not await retry_until_available(lambda: self.database.command("EXISTS", *keys))
+
+        async def look():
+            if await self.database.command("EXISTS", _KEYS.work.leases, _KEYS.audit_unsealed):
+                return False
+            outboxes = await self.database.command("ZRANGE", _KEYS.post.due, 0, -1)
+            return await hold_only_repeats(self.database, outboxes)
+
+        return await retry_until_available(look)
 
     async def leases(self):
         """The conversations that someone holds."""

@@ -10,12 +10,14 @@ from pathlib import Path
 from redis.asyncio import Redis
 from ruamel.yaml import YAML
 
+from bot.store.connection.database import Database
 from bot.store.connection.embedded import embedded_server, embedded_url
 from bot.testing.bot_process import BotProcess
 from bot.testing.claude import ClaudeStandIn
 from bot.testing.harness import Harness
 from bot.testing.slack import SlackStandIn
 from bot.testing.thread_watcher import ThreadWatcher
+from chaos.repeats import hold_only_repeats
 from tests.support.forking import fork
 
 AGENT, LEAD, LEAD2, FINANCE, CONTROLLER = "U0AGENT", "U0LEAD", "U0LEAD2", "U0FINANCE", "U0CONTROL"
@@ -120,10 +122,13 @@ class World(Harness):
         blocks = self.claude.requests[request]["messages"][-1]["content"]
         return "\n".join(block["text"] for block in blocks if block["type"] == "text")
 
+    @property
+    def _store_url(self):
+        return self.redis_url or embedded_url(self.folder / ".sayso")
+
     @asynccontextmanager
     async def redis(self):
-        url = self.redis_url or embedded_url(self.folder / ".sayso")
-        async with Redis.from_url(url, decode_responses=True) as client:
+        async with Redis.from_url(self._store_url, decode_responses=True) as client:
             yield client
 
     async def eventually(self, check, timeout=10):
@@ -138,12 +143,17 @@ class World(Harness):
 
         async def idle():
             async with self.redis() as redis, redis.pipeline() as step:
-                step.time().exists("{sayso}:work:leases", "{sayso}:post:due")
+                step.time().exists("{sayso}:work:leases").zrange("{sayso}:post:due", 0, -1)
                 step.zrange("{sayso}:work:due", 0, 0, withscores=True)
-                (seconds, micros), busy, first = await step.execute()
-            return not busy and not (first and first[0][1] <= seconds * 1000 + micros / 1000)
+                (seconds, micros), busy, outboxes, first = await step.execute()
+            is_due = first and first[0][1] <= seconds * 1000 + micros / 1000
+            return not (busy or is_due) and await hold_only_repeats(database, outboxes)
 
-        await self.eventually(idle, TAKEOVER)
+        database = Database(self._store_url, "sayso")
+        try:
+            await self.eventually(idle, TAKEOVER)
+        finally:
+            await database.close()
 
     async def audit(self):
         async with self.redis() as redis, redis.pipeline() as step:

@@ -14,7 +14,7 @@ from bot.store.connection.database import Database
 from bot.store.connection.embedded import embedded_server
 from bot.store.connection.transaction import Transaction
 from bot.store.conversations.news import InboxItem
-from bot.store.delivery import outbox
+from bot.store.delivery import lines, outbox
 from bot.store.delivery.held_outbox import HeldOutbox
 from bot.store.delivery.outbox_records import OutboxMessage
 from bot.store.queue.lease import Lease, LeaseLost
@@ -62,8 +62,8 @@ class Delivery:
 
     async def claim(self, token, item=None):
         queue, item = self.database.keys.post, item or self.place.id
-        await self.database.command("HSET", queue.leases, item, token)
-        lease = Hurried(self.database, queue, item, token, 0)
+        was_free = await self.database.command("HSET", queue.leases, item, token)
+        lease = Hurried(self.database, queue, item, token, crash_count=0 if was_free else 1)
         lease.ahead = self.ahead
         return lease
 
@@ -262,6 +262,34 @@ async def test_an_update_that_slack_completes_late_does_not_bring_the_buttons_ba
     await delivery.drain(within=5)
     assert delivery.shown == ["done"]
     await stall.finish()
+    await delivery.drain()
+    assert delivery.shown == ["done"]
+    assert await delivery.database.command("KEYS", "*outbox*") == []
+
+
+@pytest.mark.parametrize("seconds_frozen", [11, 200])
+@pytest.mark.parametrize("barred_at_takeover", [False, True])
+async def test_a_sender_that_froze_as_it_updated_does_not_bring_the_buttons_back(
+    delivery, monkeypatch, seconds_frozen, barred_at_takeover
+):
+    secure = Lease.secure
+
+    async def overtaken(lease):
+        monkeypatch.undo()
+        await secure(lease)
+        await delivery.send("done")
+        if barred_at_takeover:
+            await delivery.database.do(lines.bar(delivery.database.keys, "chat.update", 0))
+            await delivery.sender.empty(await delivery.claim("next"))
+            assert delivery.shown == ["0 of 2"]
+        await delivery.drain(within=seconds_frozen)
+        assert delivery.shown == ["done"]
+
+    await vote_on_a_card(delivery)
+    monkeypatch.setattr(Lease, "secure", overtaken)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    assert delivery.shown == ["1 of 2"]
     await delivery.drain()
     assert delivery.shown == ["done"]
     assert await delivery.database.command("KEYS", "*outbox*") == []

@@ -84,6 +84,15 @@ def failed(outbox: HeldOutbox, pending: Pending, error: SlackError) -> Next:
     return Next.WHEN_DUE
 
 
+def taken_over(outbox: HeldOutbox, all_pending: list[Pending]) -> None:
+    """The last holder may have frozen with an update in hand, and send it when it wakes."""
+    for pending in all_pending:
+        was_tried = pending.receipt.ts or pending.receipt.posting
+        if pending.message.changes and was_tried:
+            pending.receipt.timed_out_at = outbox.lease.now()
+            outbox.keep(pending)
+
+
 def _is_worth_retrying(pending: Pending, error: SlackError, now: float) -> bool:
     lasting = pending.message.action in ("show", "remove", "upload")
     if errors.is_passing(error):

@@ -62,7 +62,10 @@ class Sender:
         """Returns when to come back."""
         lease = outbox.lease
         try:
-            waits = await self._round(outbox, await outbox.pending(contents), posted)
+            all_pending = await outbox.pending(contents)
+            if lease.crash_count:
+                retries.taken_over(outbox, all_pending)
+            waits = await self._round(outbox, all_pending, posted)
             while lease.news.is_set():
                 waits = await self._round(outbox, await outbox.pending(), posted)
         except TooNew as version:

@@ -49,11 +49,15 @@ class Pending:
         return self.message.may_be_posted and not self.receipt.ts
 
     @property
-    def due_at(self) -> float:
+    def is_repeat(self) -> bool:
+        """It has been delivered, and stays only to undo a write that may arrive late."""
         delivered, repeat_at = self.receipt.repeat
-        if repeat_at and delivered == fingerprint(self.stored):
-            return max(self.receipt.retry_at, repeat_at)
-        return self.receipt.retry_at
+        return bool(repeat_at) and delivered == fingerprint(self.stored)
+
+    @property
+    def due_at(self) -> float:
+        _, repeat_at = self.receipt.repeat
+        return max(self.receipt.retry_at, repeat_at if self.is_repeat else 0)
 
     def repeat_at(self, at: float) -> None:
         """A message that replaces this one does not wait."""

@@ -66,7 +66,7 @@ class Receipt:
     """Messages that Slack would not update, to be deleted once their successor is posted."""
     updated_at: float = 0
     timed_out_at: float = 0
-    """When an update last timed out. It may yet overwrite a later one."""
+    """When an update, or its sender's lease, last timed out. It may yet overwrite a later one."""
     failures: int = 0
     unexpected_failures: int = 0
     """Those among them that are not known to pass."""
