@@ -5,6 +5,7 @@ Slow work runs beside the loop, so the inbox is still read while Claude or a too
 
 import asyncio
 import math
+import weakref
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -101,7 +102,9 @@ class _Driver:
             files=held.history,
             run_helper=HelperAgents(parts.engines, parts.toolbox, lease, held).run,
         )
-        self._engine = parts.engines.new(state, context, held, lambda: self._inbox.caught_up_to)
+        # In a cycle, the transcript would stay in memory until the next garbage collection.
+        driver = weakref.proxy(self)
+        self._engine = parts.engines.new(state, context, held, lambda: driver._inbox.caught_up_to)
         self._inbox = InboxReader(self._engine, parts.intake, held, context, news)
         self._shows_status = partial(parts.shows_status, place)
         self._progress = ProgressTimer(lease.now())

@@ -1,5 +1,6 @@
-"""What Redis is sent, as Redis counts it. `make bench` measures the time."""
+"""What Redis is sent, and what stays in memory. `make bench` measures the time."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -98,3 +99,31 @@ async def test_a_cap_holds_against_calls_that_each_fit_it(world):
     await world.settled()
 
     assert sorted(world.effects) == [0, 1, 2]
+
+
+IN_MEMORY = '''
+import gc
+
+from bot import tool
+from bot.agent.conversation import Conversation
+
+gc.disable()
+
+
+@tool(kind="data")
+def in_memory() -> list[str]:
+    """The threads whose state this process holds."""
+    return sorted({one.place.id for one in gc.get_objects() if type(one) is Conversation})
+'''
+
+
+async def test_a_thread_leaves_memory_without_waiting_for_the_collector(world):
+    (world.folder / "looking.py").write_text(IN_MEMORY)
+    rules = [{"tool": "approved", "then": "ask"}]
+    await world.restart(tools={"python": ["tools.py", "looking.py"]}, approvals={"rules": rules})
+    await play(world, "approved", 1)
+
+    thread = await world.ask("What do you hold?", call("in_memory"), "This.")
+    await thread.answer()
+
+    assert json.loads(world.results()[0]["content"]) == [thread.id]
