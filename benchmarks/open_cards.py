@@ -10,7 +10,8 @@ from bot.store.conversations import call_index
 from bot.store.keys import Keys
 
 _AT_ONCE = 25
-_IDLE_SECONDS = 3
+_IDLE_SECONDS = 10
+"""The bot has chores every 1, 2, 5 and 10 seconds. A shorter time would catch some by chance."""
 _KEYS = Keys("sayso")
 
 
