@@ -11,6 +11,7 @@ FIRING = "firing"
 """The outcome of a `request.received` that a routine made in its owner's name."""
 FOLLOW_UP = "follow_up"
 """The outcome of one that came with no mention."""
+_USUAL_TERMS = asdict(Terms())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +67,7 @@ class AuditEntry:
 
 def terms_on_record(terms: Terms) -> Json:
     """The quorum as the policy has it, and any other setting that is not at its default."""
-    usual = asdict(Terms())
-    given = {name: value for name, value in asdict(terms).items() if value != usual[name]}
+    given = {name: value for name, value in asdict(terms).items() if value != _USUAL_TERMS[name]}
     if terms.escalate_to:
         given["escalate_to"] = list(terms.escalate_to)
     if offer := terms.grant:

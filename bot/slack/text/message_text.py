@@ -189,10 +189,13 @@ class _Reader:
         return text
 
     def _content(self, node: object) -> str:
-        parts = [self._block(_get(node, key)) for key in _CONTENT]
-        entered = _lines(*(self._block(_get(node, key)) for key in _ENTERED))
-        content = _lines(*parts, entered and _note("entered", entered.replace("\n", ", ")))
-        return content or self._block([_get(node, "placeholder"), _get(node, "fallback")])
+        shown = self._fields(node, _CONTENT)
+        entered = self._fields(node, _ENTERED)
+        content = _lines(shown, entered and _note("entered", entered.replace("\n", ", ")))
+        return content or self._fields(node, ("placeholder", "fallback"))
+
+    def _fields(self, node: object, keys: Iterable[str]) -> str:
+        return self._block([value for key in keys if (value := _get(node, key))])
 
     def _image(self, node: object) -> str:
         file = _get(node, "slack_file")
