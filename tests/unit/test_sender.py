@@ -342,3 +342,73 @@ async def test_a_sender_that_dies_between_posting_and_release_does_not_post_twic
     await delivery.drain()
     assert delivery.shown == ["answer"] and delivery.count("chat.postMessage") == 1
     assert await delivery.database.command("KEYS", "*outbox*") == []
+
+
+async def take_over_a_card(delivery, text, **fields):
+    """Its update has been delivered, and only the repeats are left."""
+    await vote_on_a_card(delivery)
+    await delivery.send(text, **fields)
+    await delivery.claim("dead")
+    await delivery.drain(within=1)
+    assert delivery.shown == [text]
+
+
+@pytest.mark.parametrize("fields", [OPEN, {}])
+@pytest.mark.parametrize("error", ["message_not_found", "edit_window_closed", "is_archived"])
+async def test_a_repeat_that_slack_refuses_changes_nothing(delivery, error, fields):
+    await take_over_a_card(delivery, "latest", **fields)
+    delivery.slack.fail("chat.update", error=error, times=None)
+    delivery.slack.channels["C1"].archived = error == "is_archived"
+    with capture_logs() as logs:
+        await delivery.drain()
+    assert delivery.count("chat.postMessage") == 1 and await delivery.withdrawals() == []
+    assert [entry for entry in logs if entry["log_level"] == "error"] == []
+    assert await delivery.database.command("KEYS", "*letters") == []
+
+
+async def test_a_card_whose_repeat_was_refused_is_posted_afresh_when_it_next_changes(delivery):
+    await take_over_a_card(delivery, "1 of 3", **OPEN)
+    delivery.slack.fail("chat.update", error="edit_window_closed", times=None)
+    await delivery.drain()
+    await delivery.send("2 of 3", **OPEN)
+    await delivery.drain()
+    assert delivery.shown == ["2 of 3"]
+
+
+async def test_a_sender_that_wakes_without_its_lease_sets_no_old_status(delivery, monkeypatch):
+    read = HeldOutbox.pending
+
+    async def overtaken(*arguments):
+        monkeypatch.undo()
+        all_pending = await read(*arguments)
+        await delivery.drain()
+        delivery.slack.calls.clear()
+        return all_pending
+
+    await delivery.send(action="activity", content={"activity": "working"}, changes=False)
+    monkeypatch.setattr(HeldOutbox, "pending", overtaken)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    assert delivery.slack.calls == []
+
+
+@pytest.mark.parametrize("posted_meanwhile", [False, True])
+async def test_a_sender_that_froze_as_it_posted_leaves_no_live_message(
+    delivery, monkeypatch, posted_meanwhile
+):
+    secure = Lease.secure
+
+    async def overtaken(lease):
+        monkeypatch.undo()
+        await secure(lease)
+        if posted_meanwhile:
+            await delivery.drain(within=1)
+        await delivery.send(key="live:1", action="remove", changes=False)
+        await delivery.drain(within=11)
+
+    await delivery.send("working", key="live:1", final=False, paced=True)
+    monkeypatch.setattr(Lease, "secure", overtaken)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.drain()
+    assert delivery.shown == []

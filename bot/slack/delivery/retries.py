@@ -6,6 +6,7 @@ import structlog
 
 from bot.slack.api import SlackError
 from bot.slack.delivery import delivery_errors as errors
+from bot.slack.delivery.live_message import LIVE
 from bot.slack.delivery.posts import leftovers
 from bot.slack.delivery.priorities import place_of
 from bot.slack.delivery.uploads import apology
@@ -71,6 +72,11 @@ def failed(outbox: HeldOutbox, pending: Pending, error: SlackError) -> Next:
         backoff = min(0.25 * 2 ** min(receipt.failures, 10), _LONGEST_WAIT)
         receipt.retry_at = now + backoff
         log.warning("delivery.delayed", **about)
+    elif pending.is_repeat and message.action == "show":
+        # Slack has had it, so a refusal is no reason to post it afresh or withdraw its card.
+        receipt.failures = receipt.unexpected_failures = 0
+        outbox.finish(pending)
+        return Next.NOTHING
     elif message.card and receipt.ts:
         superseded = (*receipt.superseded, receipt.ts)
         pending.receipt = Receipt(reposts=receipt.reposts + 1, superseded=superseded, retry_at=now)
@@ -85,11 +91,15 @@ def failed(outbox: HeldOutbox, pending: Pending, error: SlackError) -> Next:
 
 
 def taken_over(outbox: HeldOutbox, all_pending: list[Pending]) -> None:
-    """The last holder may have frozen with an update in hand, and send it when it wakes."""
+    """The last holder may have frozen with a write in hand, and send it when it wakes."""
     for pending in all_pending:
-        was_tried = pending.receipt.ts or pending.receipt.posting
-        if pending.message.changes and was_tried:
-            pending.receipt.timed_out_at = outbox.lease.now()
+        message, receipt = pending.message, pending.receipt
+        if message.changes and (receipt.ts or receipt.posting):
+            receipt.timed_out_at = outbox.lease.now()
+            outbox.keep(pending)
+        # It retracts a late post only if that is a double, and a live message may be gone by then.
+        if message.key.startswith(LIVE) and receipt.posting and not receipt.ts:
+            receipt.unanswered = True
             outbox.keep(pending)
 
 

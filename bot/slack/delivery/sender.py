@@ -118,6 +118,8 @@ class Sender:
 
     async def _deliver(self, outbox: HeldOutbox, pending: Pending) -> None:
         message = pending.message
+        if message.action not in ("show", "upload"):  # Those do it just before they write.
+            await outbox.secure()
         match message.action:
             case "working":
                 pending.receipt.ts = await self._presence.working(message)
