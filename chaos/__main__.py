@@ -6,6 +6,7 @@ import gc
 import json
 import logging
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -29,7 +30,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="sayso-chaos-"))
     began = time.monotonic()
     _say(f"Seed {plan.seed}, {plan.replicas} replicas. Logs are in {folder}.")
-    report, faults = asyncio.run(run(plan, folder))
+    report, faults = asyncio.run(_run_until_signalled(plan, folder))
     _table("Faults", dict(sorted(faults.items())))
     _table("Work", report.figures | {"seconds": round(time.monotonic() - began)})
     _table("Violations", {name: len(cases) for name, cases in report.violations.items()})
@@ -42,6 +43,12 @@ def main():
     shutil.rmtree(folder)
     _say("\nEvery invariant held.")
     return 0
+
+
+async def _run_until_signalled(plan, folder):
+    # Like Ctrl-C, this must unwind the run, or its bots and servers would be left running.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    return await run(plan, folder)
 
 
 def _table(title, rows):
