@@ -92,6 +92,19 @@ async def test_decided_cards_go_before_votes_progress_and_redraws_for_a_pause(th
     assert sent(one, "chat.update") == ["decided", "voted", "progress", "paused"]
 
 
+async def test_a_card_that_is_only_drawn_again_after_a_takeover_goes_last(thread):
+    taken_over, other = await thread(), await thread()
+    for one in (taken_over, other):
+        await try_now(one, "new", **OPEN)
+    await taken_over.claim("dead")
+    await try_now(taken_over, "again")
+    taken_over.ahead = 5
+    await refused(other, "chat.update", "voted", **OPEN)
+    await taken_over.sender.empty(await taken_over.claim("repeating"))
+    await taken_over.drain(within=1)
+    assert sent(other, "chat.update") == ["again", "voted", "again"]
+
+
 async def test_a_turn_goes_to_the_message_that_earned_it(thread):
     one = await thread()
     for key in "ab":

@@ -28,6 +28,8 @@ def rank_of(pending: Pending) -> Rank:
     message = pending.message
     if message.action != "show":
         return Rank.AWAITED
+    if pending.is_repeat:
+        return Rank.INCIDENTAL
     if message.key.startswith(LIVE):
         return Rank.PROGRESS
     if pending.is_post or message.final or message.paced:
