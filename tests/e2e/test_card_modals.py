@@ -47,16 +47,17 @@ async def test_the_whole_of_a_long_fact_is_a_click_away_for_whoever_sees_the_car
     assert "no longer open" in modal.plain and " | " not in modal.plain
 
 
-async def test_a_huge_fact_is_only_laid_out_once_its_modal_is_open(world):
+async def test_a_huge_fact_is_only_laid_out_once_its_click_is_acknowledged(world):
     world.dial("queue", "\n".join(TABLE * 10))
     card = await (await world.ask("refund it", refund())).card("of 10,000")
-    await world.click(LEAD, card, WHOLE)
-    await world.until(lambda: TABLE[99] in world.slack.modal(LEAD).plain)
-    drawn = [one.method for one in world.slack.calls if one.method.startswith("views.")]
-    assert [method for method in drawn if method != "views.publish"][-2:] == [
-        "views.open",
-        "views.update",
-    ]
+    filling_in = world.slack.stall("views.update")
+
+    await world.click(LEAD, card, WHOLE)  # This fails unless it is acknowledged meanwhile.
+
+    assert TABLE[99] not in world.slack.modal(LEAD).plain
+    await world.until(lambda: filling_in.request)
+    await filling_in.finish()
+    assert TABLE[99] in world.slack.modal(LEAD).plain
 
 
 async def test_app_home_opens_it_only_for_those_who_can_decide(world):

@@ -1,22 +1,27 @@
 """Buttons that only open a modal: a card's facts in full, and the form that leaves rows out."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+import structlog
 from slack_bolt.async_app import AsyncAck
 
 from bot.base.data import Json
 from bot.gate.gate_state import CardView
+from bot.slack.api import SlackError
 from bot.slack.cards import buttons, fact_pages, form_metadata, modals, row_form
 from bot.slack.cards.signature import signer
 from bot.slack.inbound.click_listeners import ClickListeners, click_of
 from bot.slack.inbound.storing import storable, store
 from bot.slack.text import blocks
 
+log = structlog.get_logger()
+
 
 @dataclass(frozen=True)
 class ModalListeners:
     clicks: ClickListeners
+    _filling_in: set[asyncio.Task[None]] = field(default_factory=set)
 
     async def on_open(self, ack: AsyncAck, body: Json, action: Json) -> None:
         """Slack allows three seconds, so facts that are slow to lay out follow the opening."""
@@ -34,9 +39,10 @@ class ModalListeners:
         else:
             shown = await write("views.open", trigger_id=body["trigger_id"], view=view)
         await ack()
-        if facts:
-            view = await asyncio.to_thread(fact_pages.modal, words, facts, page)
-            await write("views.update", view_id=shown["view"]["id"], view=view)
+        if facts:  # Bolt only sends the acknowledgement once this listener has returned.
+            task = asyncio.create_task(self._fill_in(shown["view"]["id"], facts, page))
+            self._filling_in.add(task)
+            task.add_done_callback(self._filling_in.discard)
 
     async def on_rows(self, ack: AsyncAck, body: Json, view: Json) -> None:
         """Each ticked row becomes the click that its own button would have been."""
@@ -53,6 +59,13 @@ class ModalListeners:
                 once = f"view:{view['id']}:{row}"
                 await store(clicks.inbox, conversation, replace(click, row=row), once=once)
             await ack()
+
+    async def _fill_in(self, modal: str, card: CardView, page: int) -> None:
+        view = await asyncio.to_thread(fact_pages.modal, self.clicks.words, card, page)
+        try:
+            await self.clicks.api.write("views.update", view_id=modal, view=view)
+        except SlackError as error:  # They may have closed it.
+            log.warning("modal.not_updated", error=error.code)
 
     async def _other_than_facts(
         self, body: Json, action: Json, card: CardView | None
