@@ -5,6 +5,7 @@
 
 import ast
 import inspect
+import json
 import re
 from enum import EnumType
 from pathlib import Path
@@ -21,6 +22,8 @@ ROOT = Path(bot.__file__).parents[1]
 LIST = ROOT / "tests" / "fixtures" / "public-surface.txt"
 _NEVER_CONSTRUCTED = {"Card", "Question", "Thread"}
 _NOT_THE_BOT = {"testing", "playground", "starters"}
+_DEFAULT_MAY_MOVE = {"model"}
+"""Models are retired."""
 _EVENT = re.compile(r"[a-z]+\.[a-z_]+")
 
 
@@ -81,6 +84,13 @@ def _parameters(function, path):
             yield f"{path}({one.name}=)"
         if one.default is not one.empty:
             yield f"{path}({one.name}) optional"
+            yield from _default(f"{path}({one.name})", one.default)
+
+
+def _default(path, value):
+    """What leaving it out means. A sentinel or a structure has no spelling that would last."""
+    if isinstance(value, str | int | float) and path not in _DEFAULT_MAY_MOVE:
+        yield f"{path} defaults to {json.dumps(value)}"
 
 
 def _hooks():
@@ -107,6 +117,7 @@ def _settings(schema, path, definitions, within=()):
         child = f"{path}.{name}".removeprefix(".")
         children.append((child, one))
         yield child
+        yield from _default(child, one.get("default"))
     for child, one in children:
         if isinstance(one, dict):
             yield from _settings(one, child, definitions, within)
@@ -122,6 +133,7 @@ def _commands(command, path):
         choices = list(kind) if isinstance(kind, EnumType) else []
         for name in names:
             yield f"{path} {name}"
+            yield from _default(f"{path} {name}", one.default or None)
             yield from (f"{path} {name} {choice}" for choice in choices)
     for name, child in getattr(command, "commands", {}).items():
         yield from _commands(child, f"{path} {name}")
