@@ -257,7 +257,8 @@ async def test_what_a_worker_holds_waits_until_its_lease_has_run_out(database, l
 
     await database.command("ZADD", queue.due, 1, THREAD)
     assert not (await erase(log)).left
-    assert await database.command("HGET", queue.leases, THREAD) is None
+    # Its holder is fenced out, and the next worker still learns that it is taking over.
+    assert await database.command("HGET", queue.leases, THREAD) not in ("token", None)
 
 
 @pytest.mark.parametrize("meanwhile", ["leased", "committed"])

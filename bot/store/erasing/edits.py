@@ -155,7 +155,7 @@ class Editor:
             transaction.do(waking.wake(self._keys.work, id))
 
     async def _require_unheld(self, edit: Edit, queue: QueueKeys, item: str) -> None:
-        """A lease that has run out is ended, in case its holder is only frozen."""
+        """A lease that has run out is taken from its holder, who may only be frozen."""
         reading = Transaction()
         holder = reading.ask(ops.field(queue.leases, item))
         ends_at = reading.ask(ops.score(queue.due, item))
@@ -163,7 +163,8 @@ class Editor:
         edit.must_wait = bool(holder.value) and ends_at.value > ops.ms(now)
         same_holder = ops.field_is(queue.leases, item, holder.value or "")
         edit.transaction.require(same_holder, otherwise=Refusal.OVERTAKEN)
-        edit.transaction.do(ops.delete_field(queue.leases, item))
+        if holder.value:  # It is not deleted, so the next worker knows that it is taking over.
+            edit.transaction.do(ops.set_field(queue.leases, item, "nobody"))
 
     def _put(self, edit: Edit, cell: Cell, erased: str) -> bool:
         """Returns whether that is a change."""
