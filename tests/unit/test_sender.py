@@ -1,5 +1,6 @@
 """Delivery through Slack's faults."""
 
+import asyncio
 import time
 
 import aiohttp
@@ -137,6 +138,7 @@ async def test_a_deletion_whose_reply_was_lost_is_no_error(delivery):
 async def test_a_sender_that_froze_as_it_posted_leaves_no_second_card(
     delivery, monkeypatch, owner, frozen_in, posts
 ):
+    """It sleeps until the next holder has stopped searching."""
     step = getattr(owner, frozen_in)
 
     async def overtaken(*arguments):
@@ -155,6 +157,68 @@ async def test_a_sender_that_froze_as_it_posted_leaves_no_second_card(
 
 
 OPEN = {"final": False, "card": "id"}
+
+
+async def test_a_sender_that_froze_with_a_post_it_only_found_does_not_retract_it(
+    delivery, monkeypatch
+):
+    async def overtaken(lease):
+        monkeypatch.undo()
+        await delivery.sender.empty(await delivery.claim("next"))
+        raise LeaseLost
+
+    await delivery.send("open", **OPEN)
+    stalls = [await delivery.time_out("chat.postMessage")]
+    delivery.ahead = 1
+    stalls.append(await delivery.time_out("chat.postMessage"))
+    for stall in stalls:
+        await stall.finish()
+    assert delivery.shown == ["open", "open"]
+
+    delivery.ahead = 3
+    monkeypatch.setattr(Lease, "secure", overtaken)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.send("done")
+    await delivery.drain()
+    assert delivery.shown == ["done"]
+
+
+async def test_a_sender_that_froze_after_a_second_try_leaves_the_choice_to_the_next(
+    delivery, monkeypatch
+):
+    async def overtaken(*_):
+        monkeypatch.undo()
+        await first_try.finish()
+        await delivery.sender.empty(await delivery.claim("next"))
+        raise LeaseLost
+
+    await delivery.send("open", **OPEN)
+    first_try = await delivery.time_out("chat.postMessage")
+    delivery.ahead = 1
+    monkeypatch.setattr(HeldOutbox, "release", overtaken)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.send("done")
+    await delivery.drain()
+    assert delivery.shown == ["done"]
+
+
+@pytest.mark.parametrize("seconds_late", [11, 200])
+async def test_a_killed_senders_post_that_slack_completes_late_leaves_no_second_card(
+    delivery, seconds_late
+):
+    await delivery.send("open", **OPEN)
+    stall = delivery.slack.stall("chat.postMessage")
+    killed = asyncio.create_task(delivery.sender.empty(await delivery.claim("killed")))
+    await delivery.slack.until(lambda: stall.request)
+    killed.cancel()
+    await delivery.drain(within=seconds_late)
+    assert delivery.shown == ["open"]
+    await stall.finish()
+    await delivery.send("done")
+    await delivery.drain()
+    assert delivery.shown == ["done"]
 
 
 async def vote_on_a_card(delivery):

@@ -94,6 +94,7 @@ class Posts:
             receipt.after = message.after
         await outbox.note_post(pending)
         await outbox.secure()
+        pending.sent_alone = not receipt.stray
         try:
             posted = await self._api.write(
                 "chat.postMessage",

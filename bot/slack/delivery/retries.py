@@ -6,7 +6,6 @@ import structlog
 
 from bot.slack.api import SlackError
 from bot.slack.delivery import delivery_errors as errors
-from bot.slack.delivery.live_message import LIVE
 from bot.slack.delivery.posts import leftovers
 from bot.slack.delivery.priorities import place_of
 from bot.slack.delivery.uploads import apology
@@ -91,14 +90,13 @@ def failed(outbox: HeldOutbox, pending: Pending, error: SlackError) -> Next:
 
 
 def taken_over(outbox: HeldOutbox, all_pending: list[Pending]) -> None:
-    """The last holder may have frozen with a write in hand, and send it when it wakes."""
+    """The last holder's write may be on its way still, or be sent when that holder wakes."""
     for pending in all_pending:
         message, receipt = pending.message, pending.receipt
         if message.changes and (receipt.ts or receipt.posting):
             receipt.timed_out_at = outbox.lease.now()
             outbox.keep(pending)
-        # It retracts a late post only if that is a double, and a live message may be gone by then.
-        if message.key.startswith(LIVE) and receipt.posting and not receipt.ts:
+        if receipt.posting and not receipt.ts:
             receipt.unanswered = True
             outbox.keep(pending)
 

@@ -150,6 +150,8 @@ class Sender:
 
     async def _retract_double(self, pending: Pending, lease: Lease) -> None:
         """We have lost the lease, so our post may have come after the next holder's."""
+        if not pending.sent_alone:  # It may have kept any of the copies, and sweeps away the rest.
+            return
         place = pending.message.place
         with suppress(SlackError):
             copies = await self._posts.find(place, pending.marker, pending.message.after)

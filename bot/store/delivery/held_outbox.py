@@ -37,6 +37,8 @@ class Pending:
     message: OutboxMessage
     receipt: Receipt
     stored: str
+    sent_alone: bool = False
+    """This holder has sent its post, and no earlier try may yet arrive. It is not stored."""
 
     @property
     def marker(self) -> str:
