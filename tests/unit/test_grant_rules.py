@@ -16,6 +16,7 @@ from bot.gate.terms import GrantCap, GrantTerms, Terms
 from bot.gate.transitions import Stage, Status
 from bot.slack.cards import grant_text
 from bot.slack.cards.layout import CardLayout
+from bot.slack.delivery import granted_lines
 from bot.testing.slack.shown_text import buttons, plain
 from bot.words import Words
 from tests.support.grant_machine import GrantMachine
@@ -222,6 +223,18 @@ def test_a_start_that_is_taken_back_is_not_a_call_but_keeps_its_room():
     sim.send(events.NotLaunched("call2", "unread"))
     sim.work()
     assert "Calls under it: 1 · Left: 1 of 3" in shown(sim)
+
+
+def test_a_start_that_follows_one_that_was_taken_back_has_a_line_of_its_own():
+    """The search for late copies of the first line would delete another with the same key."""
+    sim = granted()
+    use(sim)
+    (removal,) = granted_lines.draw(Words(), sim.send(events.NotLaunched("call2", "unread")))
+    sim.now += 1
+    sim.check()
+    (line,) = granted_lines.draw(Words(), sim.start(*sim.at(Stage.CLEARED)))
+    assert (removal.action, line.action) == ("remove", "show")
+    assert line.key != removal.key
 
 
 def refuse(sim, id, retry_in=0):

@@ -21,7 +21,7 @@ def draw(words: Words, change: GateChange) -> Iterator[OutboxMessage]:
         running = call if call.stage is Stage.RUNNING else move.before
         if running.stage is not Stage.RUNNING or not _needs_line(running):
             continue
-        key = f"granted:{call.id}:{len(running.attempts)}"
+        key = f"granted:{call.id}:{running.attempts[-1].started_at}"
         if move.cause is Cause.NOT_LAUNCHED:
             yield OutboxMessage(key=key, action="remove", place=place)
             continue
