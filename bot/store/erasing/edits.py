@@ -26,6 +26,9 @@ from bot.store.queue import waking
 from bot.store.records import kinds, state_fields
 from bot.store.records.formats import TooNew, Unreadable
 
+NOBODY = "nobody"
+"""Holds a lease that an edit has taken from a worker."""
+
 # What an edit counts.
 CONVERSATIONS = "conversations"
 OPEN_CALLS = "open calls"
@@ -164,7 +167,7 @@ class Editor:
         same_holder = ops.field_is(queue.leases, item, holder.value or "")
         edit.transaction.require(same_holder, otherwise=Refusal.OVERTAKEN)
         if holder.value:  # It is not deleted, so the next worker knows that it is taking over.
-            edit.transaction.do(ops.set_field(queue.leases, item, "nobody"))
+            edit.transaction.do(ops.set_field(queue.leases, item, NOBODY))
 
     def _put(self, edit: Edit, cell: Cell, erased: str) -> bool:
         """Returns whether that is a change."""

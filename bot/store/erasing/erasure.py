@@ -17,7 +17,7 @@ from bot.store.audit.verification import OLD_KEY_MISSING, lacks_old_key
 from bot.store.connection import operations as ops
 from bot.store.connection.transaction import Transaction
 from bot.store.erasing import cells
-from bot.store.erasing.edits import STRUCTURE, Edit, Editor
+from bot.store.erasing.edits import NOBODY, STRUCTURE, Edit, Editor
 from bot.store.erasing.spellings import Value
 from bot.store.erasing.stored_text import Eraser
 from bot.store.queue import waking
@@ -132,7 +132,8 @@ class Erasure:
     async def _outlast_deliveries(self, give_up_at: float) -> None:
         """One that is drawing an App Home may have read the value, and have yet to store it."""
         leases = ops.fields(self._database.keys.post.leases)
-        held = set((await self._database.do(leases)).items())
+        tokens = await self._database.do(leases)
+        held = {(item, token) for item, token in tokens.items() if token != NOBODY}
         give_up_at = min(give_up_at, time.monotonic() + waking.LEASE)
         while held and time.monotonic() < give_up_at:
             await asyncio.sleep(_RETRY_AFTER)
