@@ -8,7 +8,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from bot.base.place import Place
-from bot.slack.api import SlackApi
+from bot.slack.api import SlackApi, no_reply
 from bot.slack.delivery.presence import Presence
 from bot.slack.delivery.sender import Sender
 from bot.store.connection.database import Database
@@ -204,15 +204,53 @@ async def test_a_sender_that_froze_after_a_second_try_leaves_the_choice_to_the_n
     assert delivery.shown == ["done"]
 
 
-@pytest.mark.parametrize("seconds_late", [11, 200])
-async def test_a_killed_senders_post_that_slack_completes_late_leaves_no_second_card(
-    delivery, seconds_late
+@pytest.mark.parametrize("reply_lost", ["its own", "the next holder's"])
+async def test_a_frozen_senders_post_between_the_next_search_and_post_leaves_one_copy(
+    delivery, monkeypatch, reply_lost
 ):
-    await delivery.send("open", **OPEN)
+    write = delivery.api.write
+
+    async def frozen(method, **body):
+        reply = {}
+
+        async def overtaken(method, **next_body):
+            monkeypatch.undo()
+            reply.update(await write(method, **body))
+            if reply_lost == "the next holder's":
+                delivery.slack.fail(method, drop=True, after_effect=True)
+            return await write(method, **next_body)
+
+        monkeypatch.setattr(delivery.api, "write", overtaken)
+        for delivery.ahead in (0, 1):
+            await delivery.sender.empty(await delivery.claim("next"))
+        if reply_lost == "its own":
+            raise no_reply(TimeoutError())
+        return reply
+
+    monkeypatch.setattr(delivery.api, "write", frozen)
+    await delivery.send("answer", changes=False)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.drain()
+    assert delivery.shown == ["answer"]
+
+
+@pytest.mark.parametrize("seconds_late", [11, 200])
+@pytest.mark.parametrize("noted_by", ["commit", "sender"])
+async def test_a_killed_senders_post_that_slack_completes_late_leaves_no_second_card(
+    delivery, seconds_late, noted_by
+):
+    if noted_by == "commit":
+        held = await delivery.commit(delivery.message("open", **OPEN))
+    else:
+        await delivery.send("open", **OPEN)
+        held = [await delivery.claim("killed")]
     stall = delivery.slack.stall("chat.postMessage")
-    killed = asyncio.create_task(delivery.sender.empty(await delivery.claim("killed")))
+    killed = asyncio.create_task(delivery.sender.empty(*held))
     await delivery.slack.until(lambda: stall.request)
     killed.cancel()
+    # A failover may lose the lease, so that nobody knows of a takeover.
+    await delivery.database.command("DEL", delivery.database.keys.post.leases)
     await delivery.drain(within=seconds_late)
     assert delivery.shown == ["open"]
     await stall.finish()

@@ -89,7 +89,7 @@ class Posts:
 
     async def _post(self, outbox: Holder, pending: Pending, content: Json) -> None:
         message, receipt = pending.message, pending.receipt
-        receipt.posting = True
+        receipt.posting = receipt.unanswered = True
         if not receipt.stray:
             receipt.after = message.after
         await outbox.note_post(pending)

@@ -90,14 +90,11 @@ def failed(outbox: HeldOutbox, pending: Pending, error: SlackError) -> Next:
 
 
 def taken_over(outbox: HeldOutbox, all_pending: list[Pending]) -> None:
-    """The last holder's write may be on its way still, or be sent when that holder wakes."""
+    """The last holder's update may be on its way still, or be sent when that holder wakes."""
     for pending in all_pending:
         message, receipt = pending.message, pending.receipt
         if message.changes and (receipt.ts or receipt.posting):
             receipt.timed_out_at = outbox.lease.now()
-            outbox.keep(pending)
-        if receipt.posting and not receipt.ts:
-            receipt.unanswered = True
             outbox.keep(pending)
 
 

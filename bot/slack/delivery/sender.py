@@ -149,15 +149,19 @@ class Sender:
             await self._home.card_changed(outbox.watchers)
 
     async def _retract_double(self, pending: Pending, lease: Lease) -> None:
-        """We have lost the lease, so our post may have come after the next holder's."""
-        if not pending.sent_alone:  # It may have kept any of the copies, and sweeps away the rest.
+        """We have lost the lease, so our post may have come after the next holder's.
+
+        That holder sweeps away every copy but the one it keeps, for a few minutes. So ours is
+        only retracted where it is certainly not that one.
+        """
+        ours, place = pending.receipt.ts, pending.message.place
+        if not (ours and pending.sent_alone):
             return
-        place = pending.message.place
         with suppress(SlackError):
             copies = await self._posts.find(place, pending.marker, pending.message.after)
-            if len(copies) > 1:
-                ours = removal(place, pending.receipt.ts or max(copies, key=float), lease.now())
-                await retry_until_available(partial(send, lease.database, lease.item, ours))
+            if any(float(ts) < float(ours) for ts in copies):  # A search keeps the earliest.
+                late = removal(place, ours, lease.now())
+                await retry_until_available(partial(send, lease.database, lease.item, late))
 
 
 async def _due_at(outbox: HeldOutbox, pending: Pending) -> float:

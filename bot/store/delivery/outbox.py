@@ -79,7 +79,7 @@ def ask_for_contents(
     turns = transaction.ask(lines.collect_turns(keys, id))
     posts = [message for message in new if message.may_be_posted and not message.paced]
     for post in posts:
-        receipt = RECEIPT.dump(Receipt(posting=True, after=post.after))
+        receipt = RECEIPT.dump(Receipt(posting=True, unanswered=True, after=post.after))
         transaction.do(ops.set_field_if_absent(keys.receipts(id), post.key, receipt))
 
     def collect(result: Result) -> Contents:

@@ -56,7 +56,7 @@ class Receipt:
     after: str | None = None
     """That of the message that it was begun for, which a later one may have replaced."""
     unanswered: bool = False
-    """Slack never said how the last try at posting ended."""
+    """Slack has not said how the last try at posting ended."""
     stray: bool = False
     """Such a try was looked for and not found, so it may yet arrive."""
     file: str | None = None
