@@ -15,6 +15,7 @@ import typer
 import bot
 import bot.testing
 from bot.cli.arguments import app
+from bot.config.approvals import ApprovalTerms
 from bot.config.settings import Settings
 from bot.telemetry.metrics import Metrics
 
@@ -22,8 +23,8 @@ ROOT = Path(bot.__file__).parents[1]
 LIST = ROOT / "tests" / "fixtures" / "public-surface.txt"
 _NEVER_CONSTRUCTED = {"Card", "Question", "Thread"}
 _NOT_THE_BOT = {"testing", "playground", "starters"}
-_DEFAULT_MAY_MOVE = {"model"}
-"""Models are retired."""
+_NO_FIXED_DEFAULT = {"model", *(f"approvals.rules.{name}" for name in ApprovalTerms.model_fields)}
+"""Models are retired, and a rule inherits from `approvals`."""
 _EVENT = re.compile(r"[a-z]+\.[a-z_]+")
 
 
@@ -89,7 +90,7 @@ def _parameters(function, path):
 
 def _default(path, value):
     """What leaving it out means. A sentinel or a structure has no spelling that would last."""
-    if isinstance(value, str | int | float) and path not in _DEFAULT_MAY_MOVE:
+    if isinstance(value, str | int | float) and path not in _NO_FIXED_DEFAULT:
         yield f"{path} defaults to {json.dumps(value)}"
 
 
