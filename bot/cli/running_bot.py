@@ -14,6 +14,7 @@ from bot.store.connection.opening import has_store, open_database
 from bot.store.installation import heartbeat, namespace
 
 SAME_STORE = "Use the same REDIS_URL, SAYSO_DATA_DIR and `namespace` as the bot."
+_RUN_IT_FIRST = f"{SAME_STORE} In a new project, `sayso run` comes first."
 
 
 @asynccontextmanager
@@ -22,7 +23,7 @@ async def open_store(project: Project) -> AsyncIterator[tuple[Database, Environm
     environment = load_environment(project)
     folder = environment.data_dir
     if not has_store(environment):
-        raise SetupError(f"No bot has run with the data folder {folder}. {SAME_STORE}")
+        raise SetupError(f"No bot has run with the data folder {folder}. {_RUN_IT_FIRST}")
     async with open_database(environment, project.settings.namespace, visiting=True) as database:
         yield database, environment
 
@@ -41,7 +42,8 @@ async def open_for_reading(project: Project) -> AsyncIterator[tuple[Database, En
 
 
 def never_ran(project: Project, database: Database) -> str:
-    return f"No bot has run as `{project.settings.namespace}` at {database.address}. {SAME_STORE}"
+    name = project.settings.namespace
+    return f"No bot has run as `{name}` at {database.address}. {_RUN_IT_FIRST}"
 
 
 def store_name(project: Project, environment: Environment, database: Database) -> str:
