@@ -50,6 +50,8 @@ class Report:
 
     def add(self, check: Check) -> None:
         check = replace(check, detail=without_secrets(check.detail, self.secrets))
+        if check in self._checks:  # Two steps can fail for one cause, such as a missing key.
+            return
         self._checks.append(check)
         if not self.as_json:
             detail = check.detail.replace("\n", "\n    ")

@@ -207,6 +207,14 @@ async def test_a_channel_that_the_bot_is_not_in_is_one_failure(own):
     assert not KINDS & found["failed"].keys() and "deleting" not in found["failed"]
 
 
+async def test_a_missing_key_is_reported_once_though_two_steps_need_it(own):
+    prepare(own)
+    del own.env["ANTHROPIC_API_KEY"]
+    doctor = await own.launch("doctor", "--live", "#nowhere")
+    assert await doctor.process.wait() == 1
+    assert doctor.log.read_text().count("✗ claude: ") == 1
+
+
 async def test_the_usual_checks_give_slacks_error_and_no_secret(own):
     own.configure(admins=["@finance"], audit={"channel": APPROVALS})
     own.slack.fail("usergroups.list", error="missing_scope", times=None)
