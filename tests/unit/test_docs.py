@@ -21,6 +21,7 @@ from bot.config.values import spell
 from bot.policy.judge import Policy
 from bot.policy.policy_inputs import PolicyInputs
 from bot.tools import running
+from bot.tools.advice import advise
 from bot.worker.toolsets.assembly import assemble
 
 ROOT = Path(__file__).parents[2]
@@ -82,6 +83,7 @@ async def test_the_readmes_tool_runs_under_its_policy(tmp_path):
     assert [(d.then, d.terms.votes) for d in decisions] == [("allow", 1), ("ask", 1), ("ask", 2)]
     arguments = refund.parse({"order_id": "A-1042", "amount": 180})
     assert await refund.run(arguments, CONTEXT) == "Refunded $180."
+    assert list(advise([refund])) == []
 
 
 async def test_the_python_tools_page_runs(tmp_path):
