@@ -204,10 +204,31 @@ async def test_a_sender_that_froze_after_a_second_try_leaves_the_choice_to_the_n
     assert delivery.shown == ["done"]
 
 
-@pytest.mark.parametrize("reply_lost", ["its own", "the next holder's"])
-async def test_a_frozen_senders_post_between_the_next_search_and_post_leaves_one_copy(
-    delivery, monkeypatch, reply_lost
-):
+async def test_a_second_try_that_the_sweep_will_keep_is_not_retracted(delivery, monkeypatch):
+    """The first try lands just before it. The next message's note then stores its receipt."""
+    await delivery.send("open", order=(1, 0), **OPEN)
+    first_try = await delivery.time_out("chat.postMessage")
+    await delivery.send("answer", key="answer", order=(2, 0), changes=False)
+    write = delivery.api.write
+
+    async def after_the_first(method, **body):
+        delivery.api.write = write
+        await first_try.finish()
+        return await write(method, **body)
+
+    async def lost(*_):
+        monkeypatch.undo()
+        raise LeaseLost
+
+    delivery.api.write, delivery.ahead = after_the_first, 1
+    monkeypatch.setattr(HeldOutbox, "release", lost)
+    with pytest.raises(LeaseLost):
+        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.drain()
+    assert delivery.shown == ["open", "answer"]
+
+
+async def post_between_the_next_search_and_post(delivery, monkeypatch, reply_lost):
     write = delivery.api.write
 
     async def frozen(method, **body):
@@ -228,15 +249,34 @@ async def test_a_frozen_senders_post_between_the_next_search_and_post_leaves_one
         return reply
 
     monkeypatch.setattr(delivery.api, "write", frozen)
-    await delivery.send("answer", changes=False)
     with pytest.raises(LeaseLost):
         await delivery.sender.empty(await delivery.claim("frozen"))
     await delivery.drain()
+
+
+@pytest.mark.parametrize("reply_lost", ["its own", "the next holder's"])
+@pytest.mark.parametrize("failed_deletions", [0, 1])
+async def test_a_frozen_senders_post_between_the_next_search_and_post_leaves_one_copy(
+    delivery, monkeypatch, reply_lost, failed_deletions
+):
+    delivery.slack.fail("chat.delete", error="not_yet_documented", times=failed_deletions)
+    await delivery.send("answer", changes=False)
+    await post_between_the_next_search_and_post(delivery, monkeypatch, reply_lost)
     assert delivery.shown == ["answer"]
 
 
+@pytest.mark.parametrize("fields", [OPEN, {"final": False}], ids=["reposted", "given up"])
+async def test_a_double_is_swept_though_the_kept_copy_cannot_be_updated(
+    delivery, monkeypatch, fields
+):
+    delivery.slack.fail("chat.update", error="edit_window_closed")
+    await delivery.send("open", **fields)
+    await post_between_the_next_search_and_post(delivery, monkeypatch, "the next holder's")
+    assert delivery.shown == ["open"]
+
+
 @pytest.mark.parametrize("seconds_late", [11, 200])
-@pytest.mark.parametrize("noted_by", ["commit", "sender"])
+@pytest.mark.parametrize("noted_by", ["commit", "sender", "a damaged receipt"])
 async def test_a_killed_senders_post_that_slack_completes_late_leaves_no_second_card(
     delivery, seconds_late, noted_by
 ):
@@ -249,6 +289,9 @@ async def test_a_killed_senders_post_that_slack_completes_late_leaves_no_second_
     killed = asyncio.create_task(delivery.sender.empty(*held))
     await delivery.slack.until(lambda: stall.request)
     killed.cancel()
+    if noted_by == "a damaged receipt":
+        receipts = delivery.database.keys.receipts(delivery.place.id)
+        await delivery.database.command("HSET", receipts, "card", "rubbish")
     # A failover may lose the lease, so that nobody knows of a takeover.
     await delivery.database.command("DEL", delivery.database.keys.post.leases)
     await delivery.drain(within=seconds_late)

@@ -135,19 +135,22 @@ class Posts:
 
 def leftovers(pending: Pending, now: float) -> list[OutboxMessage]:
     """What clears away all but the one post that a delivered message became."""
-    place, receipt = pending.message.place, pending.receipt
-    messages = [removal(place, ts, now) for ts in receipt.superseded]
+    receipt = pending.receipt
+    messages = [removal(pending.message.place, ts, now) for ts in receipt.superseded]
     if receipt.stray:
-        sweep = OutboxMessage(
-            key=pending.marker,
-            action="sweep",
-            place=place,
-            written_at=now,
-            ts=receipt.ts,
-            after=receipt.after,
-        )
-        messages.append(sweep)
+        messages.append(sweep_of(pending, now))
     return messages
+
+
+def sweep_of(pending: Pending, now: float) -> OutboxMessage:
+    return OutboxMessage(
+        key=pending.marker,
+        action="sweep",
+        place=pending.message.place,
+        written_at=now,
+        ts=pending.receipt.ts,
+        after=pending.receipt.after,
+    )
 
 
 def removal(place: Place, ts: str, now: float) -> OutboxMessage:

@@ -6,7 +6,7 @@ import structlog
 
 from bot.slack.api import SlackError
 from bot.slack.delivery import delivery_errors as errors
-from bot.slack.delivery.posts import leftovers
+from bot.slack.delivery.posts import leftovers, sweep_of
 from bot.slack.delivery.priorities import place_of
 from bot.slack.delivery.uploads import apology
 from bot.store.delivery.held_outbox import HeldOutbox, Pending
@@ -53,6 +53,9 @@ def delivered(outbox: HeldOutbox, pending: Pending, *, was_update: bool) -> Next
 def failed(outbox: HeldOutbox, pending: Pending, error: SlackError) -> Next:
     message, receipt, now = pending.message, pending.receipt, outbox.lease.now()
     about = {"mailbox": outbox.lease.item, "key": message.key, "error": error.code}
+    if receipt.ts and receipt.stray:  # The copy to keep is known, and delivery may never succeed.
+        receipt.stray = False
+        outbox.keep(pending, [sweep_of(pending, now)])
     if error.retry_after:
         outbox.bar(error.limit, error.retry_after)
         if _is_worth_retrying(pending, error, now):
@@ -99,7 +102,7 @@ def taken_over(outbox: HeldOutbox, all_pending: list[Pending]) -> None:
 
 
 def _is_worth_retrying(pending: Pending, error: SlackError, now: float) -> bool:
-    lasting = pending.message.action in ("show", "remove", "upload")
+    lasting = pending.message.action in ("show", "remove", "sweep", "upload")
     if errors.is_passing(error):
         return now - pending.message.written_at < (_PATIENCE if lasting else _BRIEF_PATIENCE)
     has_tries_left = pending.receipt.unexpected_failures < _MOST_UNEXPECTED

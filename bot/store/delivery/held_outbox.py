@@ -239,4 +239,4 @@ def _receipt(contents: Contents, key: str) -> Receipt:
         return Receipt()
     with suppress(Unreadable):
         return RECEIPT.load(contents.receipts[key])
-    return Receipt(posting=True)
+    return Receipt(posting=True, unanswered=True)
