@@ -1,8 +1,6 @@
 """Erasing on a real Redis: the chain, forgeries, and whatever else is going on meanwhile."""
 
-import asyncio
 import json
-import math
 import time
 from dataclasses import replace
 
@@ -261,17 +259,6 @@ async def test_what_a_worker_holds_waits_until_its_lease_has_run_out(database, l
     assert not (await erase(log)).left
     # Its holder is fenced out, and the next worker still learns that it is taking over.
     assert await database.command("HGET", queue.leases, THREAD) not in ("token", None)
-
-
-async def test_an_erasure_does_not_wait_for_a_lease_that_it_has_taken(database, log, monkeypatch):
-    monkeypatch.setattr("bot.store.queue.waking.LEASE", math.inf)
-    queue = database.keys.post
-    await database.command("HSET", database.keys.outbox(THREAD), "c", RECORD)
-    await database.command("HSET", queue.leases, THREAD, "token")
-    await database.command("ZADD", queue.due, 1, THREAD)
-    erasure = Erasure(log, Value(JANE))
-    async with asyncio.timeout(30):
-        assert not (await erasure.run(await erasure.find(), "operator", patience=math.inf)).left
 
 
 @pytest.mark.parametrize("meanwhile", ["leased", "committed"])

@@ -24,6 +24,7 @@ from bot.store.connection.database import Database, retry_until_available
 from bot.store.delivery import homes, outbox
 from bot.store.delivery.home_records import HomeLayout
 from bot.store.delivery.outbox_records import OutboxMessage
+from bot.store.queue.lease import Lease
 from bot.words import Words
 
 Cause = Literal["opened", "refresh", "click", "change"]
@@ -33,19 +34,9 @@ _REARRANGE_WITHIN = {"opened": 2.5, "refresh": math.inf}
 """Slack shows the last view while it waits for ours, so after this they may be clicking in it."""
 
 
-async def ask_redraw(
-    database: Database, user: str, cause: Cause, at: float, notice: Json | None = None
-) -> None:
+async def ask_redraw(database: Database, user: str, cause: Cause, at: float) -> None:
     """What a person did last replaces what they did before. Raises `Unavailable`."""
-    message = OutboxMessage(
-        key="change" if cause == "change" else "home",
-        action="home",
-        place=Place(channel=""),
-        user=user,
-        written_at=at,
-        content={"cause": cause, "notice": notice or {}},
-    )
-    await outbox.send(database, _outbox_of(user), message)
+    await outbox.send(database, homes.OUTBOX + user, _request(user, cause, at, {}))
 
 
 class AppHome:
@@ -73,16 +64,16 @@ class AppHome:
                 partial(ask_redraw, self._database, user, "change", time.time())
             )
 
-    async def deliver(self, message: OutboxMessage, outbox: str, installation: str) -> None:
-        """Raises `SlackError`."""
+    async def deliver(self, message: OutboxMessage, lease: Lease, installation: str) -> None:
+        """Raises `SlackError` and `LeaseLost`."""
         database = self._database
         user = message.user or ""
-        if outbox != _outbox_of(user):  # A conversation is answering a click in Home.
-            await retry_until_available(partial(homes.watch, database, outbox, user))
-            at = message.written_at
-            await retry_until_available(
-                partial(ask_redraw, database, user, "click", at, message.content)
-            )
+        if lease.item != homes.OUTBOX + user:  # A conversation is answering a click in Home.
+            await retry_until_available(partial(homes.watch, database, lease.item, user))
+            request = _request(user, "click", message.written_at, message.content)
+            transaction = lease.transaction()
+            outbox.add(transaction, database.keys, homes.OUTBOX + user, [request])
+            await lease.run(transaction)
             return
         cause = message.content.get("cause", "opened")
         shown = await retry_until_available(partial(homes.layout, database, user))
@@ -92,13 +83,18 @@ class AppHome:
         member = await self._directory.is_member(user)
         if member:
             shown = shown or HomeLayout(screen_unknown=cause == "click")
-            await self._redraw(publish, message, cause, shown)
+            await self._redraw(lease, publish, message, cause, shown)
         elif cause != "change":
             why = self._words("unsure_who" if member is None else "not_member")
             await publish([blocks.section(why)])
 
     async def _redraw(
-        self, publish: _Publish, message: OutboxMessage, cause: Cause, shown: HomeLayout
+        self,
+        lease: Lease,
+        publish: _Publish,
+        message: OutboxMessage,
+        cause: Cause,
+        shown: HomeLayout,
     ) -> None:
         user = message.user or ""
         rearranging = time.time() - message.written_at < _REARRANGE_WITHIN.get(cause, -math.inf)
@@ -108,13 +104,7 @@ class AppHome:
         mine = await self._entries_listing(user)
         new_view = partial(HomeView, self._database, self._words, self._workspace_url, user, mine)
         body = await retry_until_available(lambda: new_view().draw(layout))
-
-        async def save(layout: HomeLayout) -> None:
-            renew = cause != "change"
-            await retry_until_available(
-                lambda: homes.save(self._database, user, layout, renew=renew)
-            )
-
+        save = partial(homes.save, lease, user, renew=cause != "change")
         if not (rearranging and shown.slots):
             await save(layout)
             await publish(body)
@@ -143,5 +133,12 @@ class AppHome:
         await self._api.write("views.publish", user_id=user, view=view)
 
 
-def _outbox_of(user: str) -> str:
-    return f"home:{user}"
+def _request(user: str, cause: Cause, at: float, notice: Json) -> OutboxMessage:
+    return OutboxMessage(
+        key="change" if cause == "change" else "home",
+        action="home",
+        place=Place(channel=""),
+        user=user,
+        written_at=at,
+        content={"cause": cause, "notice": notice},
+    )

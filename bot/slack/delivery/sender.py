@@ -130,7 +130,7 @@ class Sender:
             case "ephemeral":
                 await self._posts.show_privately(message)
             case "home":
-                await self._home.deliver(message, outbox.lease.item, outbox.installation)
+                await self._home.deliver(message, outbox.lease, outbox.installation)
             case "show":
                 await self._tell_homes(outbox, pending)
                 if pending.is_post:

@@ -16,11 +16,11 @@ from bot.store.audit.rewriting import Rewrite, Superseded, is_alterable
 from bot.store.audit.verification import OLD_KEY_MISSING, lacks_old_key
 from bot.store.connection import operations as ops
 from bot.store.connection.transaction import Transaction
+from bot.store.delivery import homes
 from bot.store.erasing import cells
 from bot.store.erasing.edits import NOBODY, STRUCTURE, Edit, Editor
 from bot.store.erasing.spellings import Value
 from bot.store.erasing.stored_text import Eraser
-from bot.store.queue import waking
 
 AUDIT_ENTRIES = "audit entries"
 PATIENCE = 60.0
@@ -105,7 +105,7 @@ class Erasure:
                     break
                 await asyncio.sleep(_RETRY_AFTER)
             is_last_try = time.monotonic() >= give_up_at
-            await self._outlast_deliveries(give_up_at)
+            await self._interrupt_home_redraws()
             await self._seal()
             if outcome.left.counts[AUDIT_ENTRIES]:
                 outcome.log_problem = await self._rewrite_log(by)
@@ -129,15 +129,14 @@ class Erasure:
             return True
         return not edit.must_wait and not (await self._database.run(edit.transaction)).refusal
 
-    async def _outlast_deliveries(self, give_up_at: float) -> None:
-        """One that is drawing an App Home may have read the value, and have yet to store it."""
-        leases = ops.fields(self._database.keys.post.leases)
-        tokens = await self._database.do(leases)
-        held = {(item, token) for item, token in tokens.items() if token != NOBODY}
-        give_up_at = min(give_up_at, time.monotonic() + waking.LEASE)
-        while held and time.monotonic() < give_up_at:
-            await asyncio.sleep(_RETRY_AFTER)
-            held.intersection_update((await self._database.do(leases)).items())
+    async def _interrupt_home_redraws(self) -> None:
+        """Each may have read the value, and have yet to store it. The next worker starts over."""
+        leases, transaction = self._database.keys.post.leases, Transaction(durable=True)
+        for item, token in (await self._database.do(ops.fields(leases))).items():
+            if item.startswith(homes.OUTBOX):
+                with transaction.only_if(ops.field_is(leases, item, token)):
+                    transaction.do(ops.set_field(leases, item, NOBODY))
+        await self._database.run(transaction)
 
     async def _seal(self) -> None:
         while await self._log.seal() >= chain.BATCH:
