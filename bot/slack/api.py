@@ -19,6 +19,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from bot.base.data import Json
 from bot.base.errors import SetupError
 from bot.base.place import Place
+from bot.slack import late_requests
 
 log = structlog.get_logger()
 
@@ -93,6 +94,7 @@ class SlackApi:
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
         if proxy_bypass(urlsplit(url).hostname or ""):
             self.client.proxy = None  # The SDK reads HTTPS_PROXY, but not NO_PROXY.
+        late_requests.watch(session)
         self.session = session
         self.token_works = True
         """What the last `check_token` that Slack answered found."""
@@ -244,8 +246,9 @@ class SlackApi:
         if (wait := self._barred_until.get(limit, 0) - time.monotonic()) > 0:
             raise SlackError("ratelimited", passing=True, retry_after=wait, limit=limit)
         try:
-            async with asyncio.timeout(TIMEOUT):
-                return await self.client.api_call(method, json=body, params=query)
+            with late_requests.dropped_if_late():
+                async with asyncio.timeout(TIMEOUT):
+                    return await self.client.api_call(method, json=body, params=query)
         except SlackApiError as refusal:
             error = _translate(refusal.response, limit)
         except (aiohttp.ClientError, TimeoutError) as fault:
