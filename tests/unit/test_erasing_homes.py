@@ -13,6 +13,9 @@ from bot.slack.delivery.sender import Sender
 from bot.slack.text import blocks
 from bot.store.delivery import outbox
 from bot.store.delivery.outbox_records import OutboxMessage
+from bot.store.erasing.edits import NOBODY
+from bot.store.erasing.erasure import Erasure
+from bot.store.erasing.spellings import Value
 from bot.store.queue.lease import Lease, LeaseLost
 from bot.words import Words
 from tests.unit import test_erasing_store as erasing
@@ -95,3 +98,19 @@ async def test_an_answer_to_a_click_in_home_is_not_passed_on_with_the_value(
     with pytest.raises(LeaseLost):
         await deliver(database, Slack(), THREAD)
     assert await holding(database) == []
+
+
+async def test_a_redraw_that_is_under_way_is_given_time_to_finish(database, log, monkeypatch):
+    """One that is cut off may leave the person with an empty Home until they refresh it."""
+    leases, holders = database.keys.post.leases, []
+    await database.command("HSET", leases, "home:U1", "token", "home:U2", NOBODY, THREAD, "token")
+
+    async def finish(seconds):
+        holders.append(await database.command("HGET", leases, "home:U1"))
+        await database.command("HDEL", leases, "home:U1")
+
+    monkeypatch.setattr("bot.store.erasing.erasure.asyncio", SimpleNamespace(sleep=finish))
+    erasure = Erasure(log, Value(JANE))
+    assert not (await erasure.run(await erasure.find(), "operator", patience=5)).left
+    assert holders == ["token"]
+    assert await database.command("HMGET", leases, "home:U1", THREAD) == [None, "token"]

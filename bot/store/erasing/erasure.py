@@ -21,6 +21,7 @@ from bot.store.erasing import cells
 from bot.store.erasing.edits import NOBODY, STRUCTURE, Edit, Editor
 from bot.store.erasing.spellings import Value
 from bot.store.erasing.stored_text import Eraser
+from bot.store.queue import waking
 
 AUDIT_ENTRIES = "audit entries"
 PATIENCE = 60.0
@@ -105,7 +106,7 @@ class Erasure:
                     break
                 await asyncio.sleep(_RETRY_AFTER)
             is_last_try = time.monotonic() >= give_up_at
-            await self._interrupt_home_redraws()
+            await self._outlast_home_redraws(give_up_at)
             await self._seal()
             if outcome.left.counts[AUDIT_ENTRIES]:
                 outcome.log_problem = await self._rewrite_log(by)
@@ -129,14 +130,27 @@ class Erasure:
             return True
         return not edit.must_wait and not (await self._database.run(edit.transaction)).refusal
 
-    async def _interrupt_home_redraws(self) -> None:
-        """Each may have read the value, and have yet to store it. The next worker starts over."""
+    async def _outlast_home_redraws(self, give_up_at: float) -> None:
+        """Each may have read the value, and have yet to store it. A slow one loses its lease."""
+        give_up_at = min(give_up_at, time.monotonic() + waking.LEASE)
+        redraws = await self._home_redraws()
+        while redraws and time.monotonic() < give_up_at:
+            await asyncio.sleep(_RETRY_AFTER)
+            redraws &= await self._home_redraws()
         leases, transaction = self._database.keys.post.leases, Transaction(durable=True)
-        for item, token in (await self._database.do(ops.fields(leases))).items():
-            if item.startswith(homes.OUTBOX):
-                with transaction.only_if(ops.field_is(leases, item, token)):
-                    transaction.do(ops.set_field(leases, item, NOBODY))
+        for item, token in redraws:
+            with transaction.only_if(ops.field_is(leases, item, token)):
+                transaction.do(ops.set_field(leases, item, NOBODY))
         await self._database.run(transaction)
+
+    async def _home_redraws(self) -> set[tuple[str, str]]:
+        """The outbox and the lease's token of each that is under way."""
+        tokens = await self._database.do(ops.fields(self._database.keys.post.leases))
+        return {
+            (item, token)
+            for item, token in tokens.items()
+            if item.startswith(homes.OUTBOX) and token != NOBODY
+        }
 
     async def _seal(self) -> None:
         while await self._log.seal() >= chain.BATCH:
