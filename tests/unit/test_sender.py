@@ -78,6 +78,11 @@ class Delivery:
             self.ahead = max(self.ahead, ahead)
             await self.sender.empty(await self.claim("next", item))
 
+    async def lose_the_lease(self):
+        """Deliver as a sender that the test has arranged to be overtaken."""
+        with pytest.raises(LeaseLost):
+            await self.sender.empty(await self.claim("frozen"))
+
     async def time_out(self, method):
         """Make one try, which Slack holds for longer than the sender waits."""
         stall = self.slack.stall(method)
@@ -149,8 +154,7 @@ async def test_a_sender_that_froze_as_it_posted_leaves_no_second_card(
 
     monkeypatch.setattr(owner, frozen_in, overtaken)
     await delivery.send("open", final=False)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     await delivery.drain()
     assert delivery.shown == ["done"]
     assert delivery.count("chat.postMessage") == posts
@@ -177,8 +181,7 @@ async def test_a_sender_that_froze_with_a_post_it_only_found_does_not_retract_it
 
     delivery.ahead = 3
     monkeypatch.setattr(Lease, "secure", overtaken)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     await delivery.send("done")
     await delivery.drain()
     assert delivery.shown == ["done"]
@@ -197,8 +200,7 @@ async def test_a_sender_that_froze_after_a_second_try_leaves_the_choice_to_the_n
     first_try = await delivery.time_out("chat.postMessage")
     delivery.ahead = 1
     monkeypatch.setattr(HeldOutbox, "release", overtaken)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     await delivery.send("done")
     await delivery.drain()
     assert delivery.shown == ["done"]
@@ -222,8 +224,7 @@ async def test_a_second_try_that_the_sweep_will_keep_is_not_retracted(delivery, 
 
     delivery.api.write, delivery.ahead = after_the_first, 1
     monkeypatch.setattr(HeldOutbox, "release", lost)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     await delivery.drain()
     assert delivery.shown == ["open", "answer"]
 
@@ -249,8 +250,7 @@ async def post_between_the_next_search_and_post(delivery, monkeypatch, reply_los
         return reply
 
     monkeypatch.setattr(delivery.api, "write", frozen)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     await delivery.drain()
 
 
@@ -432,8 +432,7 @@ async def test_a_sender_that_froze_as_it_updated_does_not_bring_the_buttons_back
 
     await vote_on_a_card(delivery)
     monkeypatch.setattr(Lease, "secure", overtaken)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     assert delivery.shown == ["1 of 2"]
     await delivery.drain()
     assert delivery.shown == ["done"]
@@ -532,8 +531,7 @@ async def test_a_sender_that_wakes_without_its_lease_sets_no_old_status(delivery
 
     await delivery.send(action="activity", content={"activity": "working"}, changes=False)
     monkeypatch.setattr(HeldOutbox, "pending", overtaken)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     assert delivery.slack.calls == []
 
 
@@ -553,7 +551,6 @@ async def test_a_sender_that_froze_as_it_posted_leaves_no_live_message(
 
     await delivery.send("working", key="live:1", final=False, paced=True)
     monkeypatch.setattr(Lease, "secure", overtaken)
-    with pytest.raises(LeaseLost):
-        await delivery.sender.empty(await delivery.claim("frozen"))
+    await delivery.lose_the_lease()
     await delivery.drain()
     assert delivery.shown == []
