@@ -17,7 +17,7 @@ from bot.store.audit.verification import ERASED, verify
 from bot.store.connection import operations as ops
 from bot.store.connection.database import Unavailable
 from bot.store.connection.transaction import Transaction
-from bot.store.erasing.edits import Editor
+from bot.store.erasing.edits import NOBODY, Editor
 from bot.store.erasing.erasure import Erasure
 from bot.store.erasing.spellings import Value
 from bot.store.erasing.stored_text import Eraser
@@ -258,7 +258,7 @@ async def test_what_a_worker_holds_waits_until_its_lease_has_run_out(database, l
     await database.command("ZADD", queue.due, 1, THREAD)
     assert not (await erase(log)).left
     # Its holder is fenced out, and the next worker still learns that it is taking over.
-    assert await database.command("HGET", queue.leases, THREAD) not in ("token", None)
+    assert await database.command("HGET", queue.leases, THREAD) == NOBODY
 
 
 @pytest.mark.parametrize("meanwhile", ["leased", "committed"])
